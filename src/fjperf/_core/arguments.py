@@ -1,0 +1,108 @@
+"""What an argument may be, and the messages for one that is not."""
+
+import math
+import sys
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+class Range(NamedTuple):
+    """The valid values of an argument, ends included, and how a message names them."""
+
+    low: float
+    high: float
+    whole: bool
+    text: str
+
+
+def counts(low: float, high: float) -> Range:
+    """Whole numbers from `low` to `high`, which is at most 2**52."""
+    return Range(low, high, True, f"a whole number from {low:g} to {high:g}")
+
+
+def reals(low: float, high: float) -> Range:
+    """Numbers from `low` to `high`."""
+    return Range(low, high, False, f"a number from {low:g} to {high:g}")
+
+
+# The product of any two or three such numbers is still a normal double.
+NON_NEGATIVE = reals(0, 1e100)
+POSITIVE = reals(1e-100, 1e100)
+FRACTION = reals(0, 1)
+OPEN_FRACTION = Range(math.ulp(0), math.nextafter(1, 0), False, "a number above 0 and below 1")
+POPULATION = counts(0, 1e15)
+DEVICES = counts(1, 1e9)
+
+
+def as_array(name: str, value: object) -> NDArray[Any]:
+    """`value` as an aligned array of native integers or floats, copied only if it must be."""
+    if type(value) is not np.ndarray:
+        _refuse_labelled(name, value)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{name} must be a rectangular array of numbers, got {value!r}") from None
+    if array.dtype.char in "dfbBhHiIlLqQ" and array.dtype.isnative and array.flags.aligned:
+        return array
+    if array.dtype.kind not in "fiu":
+        for index, item in np.ndenumerate(array):
+            if not isinstance(item, Real | Decimal) or isinstance(item, bool | np.timedelta64):
+                got = item.item() if isinstance(item, np.str_ | np.bool_ | np.inexact) else item
+                raise TypeError(f"{element(name, index)} must be a real number, got {got!r}")
+            if isinstance(item, int) and abs(item) > sys.float_info.max:
+                raise ValueError(f"{element(name, index)} is too large for a float")
+    with np.errstate(over="ignore"):
+        return array.astype(np.float64) if array.size else np.empty(array.shape)
+
+
+def _refuse_labelled(name: str, value: object) -> None:
+    # A module that is not loaded has no instances, so nothing is imported to ask.
+    for module, kind, lost in (
+        ("numpy.ma", "MaskedArray", "mask"),
+        ("xarray", "DataArray", "labels"),
+    ):
+        if isinstance(value, getattr(sys.modules.get(module), kind, ())):
+            raise TypeError(
+                f"{name} is a {kind}, whose {lost} would be lost; pass a plain array,"
+                " or use fjperf.sweep for labelled results"
+            )
+
+
+def element(name: str, index: Sequence[int]) -> str:
+    """How Python would write one element of an argument."""
+    return f"{name}[{', '.join(map(str, index))}]" if len(index) else name
+
+
+def checked(name: str, value: ArrayLike, valid: Range) -> NDArray[Any]:
+    """`value` as an array, or a ValueError that names its first element outside `valid`."""
+    array = as_array(name, value)
+    # Comparing in float32 would round the ends of the range.
+    good = np.greater_equal(array, valid.low, signature="dd->?")
+    good &= np.less_equal(array, valid.high, signature="dd->?")
+    if valid.whole and array.dtype.kind == "f":
+        good &= array == np.floor(array)
+    if not good.all():
+        index = np.unravel_index(np.argmin(good), array.shape)
+        where = element(name, [int(i) for i in index])
+        raise ValueError(f"{where} must be {valid.text}, got {array[index].item()!r}")
+    return array
+
+
+def scalar(name: str, value: ArrayLike, valid: Range) -> float:
+    """`value` as one float within `valid`, for arguments that cannot be swept."""
+    array = checked(name, value, valid)
+    if array.ndim:
+        raise ValueError(f"{name} must be a single number, got an array of shape {array.shape}")
+    return float(array)
+
+
+def choice(name: str, value: object, options: Sequence[str]) -> int:
+    """The position of `value` among `options`."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, got {value!r}")
+    return options.index(value)

@@ -1,0 +1,16 @@
+"""Make the property tests repeatable and quick; FJPERF_EXAMPLES asks for a longer, random hunt."""
+
+import os
+
+from hypothesis import HealthCheck, settings
+
+examples = os.environ.get("FJPERF_EXAMPLES")
+settings.register_profile(
+    "fjperf",
+    max_examples=int(examples or 60),
+    derandomize=not examples,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("fjperf")
