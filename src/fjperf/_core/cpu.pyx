@@ -11,10 +11,10 @@ cdef extern from *:
     #define HAS_AVX512 (HAS_AVX2 && cpu_supports("avx512f") && cpu_supports("avx512dq") \
                         && cpu_supports("avx512vl") && cpu_supports("avx512bw"))
     """
-    const bint HAS_AVX2
-    const bint HAS_AVX512
+    const int HAS_AVX2
+    const int HAS_AVX512
 
 
 def supported_levels():
     """The names of the instruction sets, from the slowest to the fastest."""
-    return ["baseline"] + ["avx2"] * HAS_AVX2 + ["avx512"] * HAS_AVX512
+    return ["baseline", "avx2", "avx512"][:1 + HAS_AVX2 + HAS_AVX512]

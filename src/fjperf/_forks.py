@@ -1,0 +1,90 @@
+"""Forks that one number does not describe: unequal branches and random widths."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fjperf._core.arguments import DEVICES, FRACTION, NON_NEGATIVE, checked, element, scalar
+from fjperf._core.signature import Columns
+
+Width: TypeAlias = ArrayLike | Mapping[int, ArrayLike] | None
+
+
+class Unequal:
+    """The service times of a fork-join station whose branches differ.
+
+    Parameters
+    ----------
+    times : sequence
+        The mean time of a sub-task on each branch. An entry may be an array, to sweep that branch.
+
+    Examples
+    --------
+    >>> import fjperf as fj
+    >>> fj.Unequal([1.0, 0.5, 0.5])
+    Unequal([1.0, 0.5, 0.5])
+    """
+
+    __slots__ = ("times",)
+
+    def __init__(self, times: Iterable[ArrayLike]) -> None:
+        if isinstance(times, np.ndarray) and times.ndim > 1:
+            raise ValueError(
+                f"times has shape {times.shape}, so either end could be the branches;"
+                " pass a list with one array per branch"
+            )
+        if isinstance(times, str | Mapping) or not np.iterable(times):
+            raise TypeError(f"times must be a sequence with one entry per branch, got {times!r}")
+        self.times = tuple(
+            checked(element("times", [j]), time, NON_NEGATIVE) for j, time in enumerate(times)
+        )
+        if not self.times:
+            raise ValueError("times must have at least one branch, got none")
+        broadcast_shape({element("times", [j]): time for j, time in enumerate(self.times)})
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __repr__(self) -> str:
+        return f"Unequal({[time if time.ndim else time.item() for time in self.times]!r})"
+
+
+def branch_columns(unequal: Unequal) -> Columns:
+    """The branches' times, as a kernel's argument."""
+    return Columns(unequal.times, [f"branch {j}" for j in range(len(unequal))])
+
+
+def broadcast_shape(arrays: Mapping[str, NDArray[Any]]) -> tuple[int, ...]:
+    """The shape that named arrays broadcast to, or a ValueError that lists them."""
+    try:
+        return np.broadcast_shapes(*{array.shape for array in arrays.values()})
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
+        raise ValueError(f"shapes do not fit together: {shapes}") from None
+
+
+class RandomWidth(NamedTuple):
+    """The widths that a job may have, and the probability of each, which may be swept."""
+
+    widths: list[int]
+    probabilities: list[NDArray[np.float64]]
+
+
+def random_width(width: Mapping[int, ArrayLike]) -> RandomWidth:
+    """Check a mapping from widths to probabilities."""
+    if not width:
+        raise ValueError("width must map at least one width to its probability, got {}")
+    widths = [int(scalar("each key of width", key, DEVICES)) for key in width]
+    named = {f"width[{key}]": checked(f"width[{key}]", p, FRACTION) for key, p in width.items()}
+    total = np.zeros(broadcast_shape(named))
+    for probability in named.values():
+        total += probability
+    # Probabilities held as float32 are off by up to 6e-8 each.
+    if (wrong := abs(total - 1) > 1e-6).any():
+        index = [int(i) for i in np.unravel_index(np.argmax(wrong), total.shape)]
+        where = f" at index {index}" if index else ""
+        got = total[tuple(index)].item()
+        raise ValueError(f"the probabilities in width must sum to 1, got {got!r}{where}")
+    return RandomWidth(widths, [np.asarray(p / total) for p in named.values()])
