@@ -21,11 +21,9 @@ def format_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     lines = [list(header), *([format_cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     first = rows[0] if rows else header
-    aligns = [str.ljust if isinstance(value, str) else str.rjust for value in first]
-    return "\n".join(
-        "  ".join(align(*cell) for align, *cell in zip(aligns, line, widths, strict=True)).rstrip()
-        for line in lines
-    )
+    sides = ["<" if isinstance(value, str) else ">" for value in first]
+    template = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+    return "\n".join(template.format(*line).rstrip() for line in lines)
 
 
 def format_result(outcome: Result) -> str:

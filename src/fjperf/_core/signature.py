@@ -14,7 +14,7 @@ class Input(NamedTuple):
     """An argument. Its last axes are the item `axes`; the others are batch axes and broadcast.
 
     The first input's last item axis must be there, and nothing stretches it. A `curve` input is
-    one that the kernel passes in rising order, so that many values of it cost one pass.
+    a count that the kernel passes in rising order, so that many values of it cost one pass.
     """
 
     name: str

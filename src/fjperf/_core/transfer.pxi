@@ -78,7 +78,7 @@ cdef inline void read(
         read_as(<const ulonglong*> first, operand, stride, rows, count, lanes)
 
 
-cdef inline bint within(const InputSpec* spec, const double* values, Py_ssize_t size) noexcept nogil:
+cdef bint within(const InputSpec* spec, const double* values, Py_ssize_t size) noexcept nogil:
     # Adding and taking away 2**52 rounds to a whole number; with 0 it changes nothing.
     cdef double value, rounder = 2.0 ** 52 if spec.whole else 0
     cdef Py_ssize_t k
@@ -185,7 +185,7 @@ cdef void sort_stops(Worker* worker) noexcept nogil:
     for lane in range(tile.count):
         rank = 0
         for other in range(tile.count):
-            rank += (wanted[other] < wanted[lane]) | ((wanted[other] == wanted[lane]) & (other < lane))
+            rank += wanted[other] < wanted[lane] + (other < lane)  # whole numbers: + 1 breaks ties
         worker.lane_order[rank] = lane
     tile.stop_count = 0
     for k in range(tile.count):

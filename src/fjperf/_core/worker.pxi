@@ -150,7 +150,7 @@ cdef int start_helpers(Call call) except -1:
     cdef Plan* plan = &call.plan
     cdef Py_ssize_t unclaimed = plan.tiles - plan.next_tile
     # A quarter of the work in the first 0.1 ms: the rest would end before a thread is of use.
-    if unclaimed <= 0 or (plan.next_tile > plan.tiles_per_claim and 4 * plan.next_tile > plan.tiles):
+    if unclaimed <= 0 or plan.next_tile > max(plan.tiles_per_claim, plan.tiles // 4):
         return 0
     plan.lock = PyThread_allocate_lock()
     if plan.lock == NULL:
