@@ -1,0 +1,1 @@
+"""Kernels for Markov chains, compiled without fused multiply-adds."""

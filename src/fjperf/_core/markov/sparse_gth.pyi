@@ -1,0 +1,3 @@
+from fjperf._core.markov.matrix import Doubles, Indices, Matrix
+
+def solve(matrix: Matrix, position: Indices) -> tuple[Doubles, float]: ...
