@@ -6,7 +6,16 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fjperf._core.arguments import DEVICES, FRACTION, NON_NEGATIVE, checked, element, scalar
+from fjperf._core.arguments import (
+    DEVICES,
+    FRACTION,
+    NON_NEGATIVE,
+    at_index,
+    checked,
+    element,
+    first_index,
+    scalar,
+)
 from fjperf._core.signature import Columns
 
 Width: TypeAlias = ArrayLike | Mapping[int, ArrayLike] | None
@@ -74,17 +83,20 @@ class RandomWidth(NamedTuple):
 
 def random_width(width: Mapping[int, ArrayLike]) -> RandomWidth:
     """Check a mapping from widths to probabilities."""
-    if not width:
-        raise ValueError("width must map at least one width to its probability, got {}")
     widths = [int(scalar("each key of width", key, DEVICES)) for key in width]
-    named = {f"width[{key}]": checked(f"width[{key}]", p, FRACTION) for key, p in width.items()}
-    total = np.zeros(broadcast_shape(named))
-    for probability in named.values():
+    return RandomWidth(widths, probabilities("width", width))
+
+
+def probabilities(name: str, mapping: Mapping[Any, ArrayLike]) -> list[NDArray[np.float64]]:
+    """The values of `mapping`, checked to be probabilities and scaled to sum to exactly 1."""
+    named = {f"{name}[{key!r}]": value for key, value in mapping.items()}
+    arrays = {label: checked(label, value, FRACTION) for label, value in named.items()}
+    total = np.zeros(broadcast_shape(arrays))
+    for probability in arrays.values():
         total += probability
     # Probabilities held as float32 are off by up to 6e-8 each.
     if (wrong := abs(total - 1) > 1e-6).any():
-        index = [int(i) for i in np.unravel_index(np.argmax(wrong), total.shape)]
-        where = f" at index {index}" if index else ""
-        got = total[tuple(index)].item()
-        raise ValueError(f"the probabilities in width must sum to 1, got {got!r}{where}")
-    return RandomWidth(widths, [np.asarray(p / total) for p in named.values()])
+        index = first_index(wrong)
+        got = total[index].item()
+        raise ValueError(f"{at_index(index)}the probabilities in {name} must sum to 1, got {got!r}")
+    return [np.asarray(probability / total) for probability in arrays.values()]

@@ -78,8 +78,22 @@ def element(name: str, index: Sequence[int]) -> str:
     return f"{name}[{', '.join(map(str, index))}]" if len(index) else name
 
 
+def first_index(mask: ArrayLike) -> tuple[int, ...]:
+    """Where the first true element of `mask` is."""
+    return tuple(map(int, np.unravel_index(np.argmax(mask), np.shape(mask))))
+
+
+def at_index(index: Sequence[int]) -> str:
+    """The start of a message about one point of a batch; nothing for a lone point."""
+    return f"at index {list(map(int, index))}: " if len(index) else ""
+
+
 def checked(name: str, value: ArrayLike, valid: Range) -> NDArray[Any]:
     """`value` as an array, or a ValueError that names its first element outside `valid`."""
+    # Models are built inside optimizers' loops, where NumPy's checks would cost more than solving.
+    if isinstance(value, float) or type(value) is int:
+        if valid.low <= value <= min(valid.high, 2**53) and not (valid.whole and value % 1):
+            return np.array(value)
     array = as_array(name, value)
     # Comparing in float32 would round the ends of the range.
     good = np.greater_equal(array, valid.low, signature="dd->?")
@@ -87,9 +101,10 @@ def checked(name: str, value: ArrayLike, valid: Range) -> NDArray[Any]:
     if valid.whole and array.dtype.kind == "f":
         good &= array == np.floor(array)
     if not good.all():
-        index = np.unravel_index(np.argmin(good), array.shape)
-        where = element(name, [int(i) for i in index])
-        raise ValueError(f"{where} must be {valid.text}, got {array[index].item()!r}")
+        index = first_index(~good)
+        raise ValueError(
+            f"{element(name, index)} must be {valid.text}, got {array[index].item()!r}"
+        )
     return array
 
 

@@ -119,7 +119,7 @@ cdef int emit(Tile* tile, Py_ssize_t stop) except -1 nogil:
 
 
 cdef double* reserve(Tile* tile, int slot, double rows) except NULL nogil:
-    """Scratch rows in one of four slots. They keep their contents until the slot must grow."""
+    """Scratch rows in one of six slots. They keep their contents until the slot must grow."""
     cdef Block* block = &(<Worker*> tile).blocks[slot]
     if block.memory == NULL or rows > block.rows:
         allocate_rows(block, rows, tile.lanes, (<Worker*> tile).plan.threads)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fjperf._core.arguments import Range, as_array, checked
+from fjperf._core.arguments import Range, as_array, at_index, checked
 
 
 class Input(NamedTuple):
@@ -83,11 +83,8 @@ def point_error(
         name: int(value) if isinstance(value, float) and _is_count(value) else value
         for name, value in values.items()
     }
-    message = template.format_map(plain)
-    if shape:
-        index = [int(i) for i in np.unravel_index(position, shape)]
-        message = f"at index {index}: {message}"
-    return ValueError(message)
+    index = [int(i) for i in np.unravel_index(position, shape)]
+    return ValueError(at_index(index) + template.format_map(plain))
 
 
 def _is_count(value: float) -> bool:

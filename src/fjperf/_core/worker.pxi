@@ -4,7 +4,7 @@
 # OpenMP would hang a process that forks afterwards.
 
 cdef enum:
-    SLOTS = 4
+    SLOTS = 6
     ALIGNMENT = 64
 
 

@@ -1,0 +1,7 @@
+from fjperf._core.arguments import Range
+from fjperf._core.signature import Input
+
+INPUTS: tuple[Input, ...]
+VISIT_COUNTS: Range
+
+def harmonic_number(width: float) -> float: ...

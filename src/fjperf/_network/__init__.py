@@ -1,0 +1,1 @@
+"""Closed networks with named stations."""

@@ -1,0 +1,124 @@
+"""The named model of a closed network."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fjperf._core import closed_bounds, closed_mva
+from fjperf._core.arguments import NON_NEGATIVE, checked
+from fjperf._core.signature import Argument
+from fjperf._network import capacity
+from fjperf._network.arguments import station_arguments
+from fjperf._network.results import NetworkBounds, NetworkSolution
+from fjperf._network.routing import THINK, Routing, routing_matrix, visits_per_cycle
+from fjperf._network.stations import Station
+from fjperf._results import Interval
+
+
+class Network:
+    """A closed network: jobs think, visit named stations, and think again.
+
+    Any number in it may be an array. Arrays broadcast against each other and against the
+    population, and every point is a model of its own.
+
+    Parameters
+    ----------
+    stations : mapping
+        A `Queue`, `ForkJoin` or `Delay` for each name.
+    think_time : array_like
+        Mean time between cycles. It does not count in the response time.
+    routing : mapping, optional
+        ``{name: {name: probability}}``, with ``"think"`` as the start and end of a cycle. It
+        replaces the stations' `visits`. Without it, `exact` and `simulate` take the stations in
+        order: one with v visits is repeated with probability 1 - 1/v, or skipped with 1 - v.
+
+    Examples
+    --------
+    >>> import fjperf as fj
+    >>> stations = {"cpu": fj.Queue(0.005), "array": fj.ForkJoin(0.01, branches=8)}
+    >>> network = fj.Network(stations, think_time=1.0)
+    >>> network.solve(population=[50, 100]).stations["array"].utilization.round(2)
+    array([0.47, 0.85])
+    """
+
+    def __init__(
+        self,
+        stations: Mapping[str, Station],
+        *,
+        think_time: ArrayLike = 0,
+        routing: Routing | None = None,
+    ) -> None:
+        _check_stations(stations, routed=routing is not None)
+        self._stations, self._names = dict(stations), tuple(stations)
+        self._think_time = checked("think_time", think_time, NON_NEGATIVE)
+        self._routing = None if routing is None else routing_matrix(routing, self._names)
+        if self._routing is None:
+            visits = [station.visits for station in stations.values()]
+        else:
+            visits = list(np.moveaxis(visits_per_cycle(self._routing, self._names), -1, 0))
+        self._times, self._others = station_arguments(stations, visits)
+
+    def __repr__(self) -> str:
+        think_time = self._think_time if self._think_time.ndim else self._think_time.item()
+        routing = "" if self._routing is None else ", routing=..."
+        return f"Network({self._stations!r}, think_time={think_time!r}{routing})"
+
+    def _arguments(self, population: ArrayLike) -> tuple[Argument, ...]:
+        return (self._times, population, self._think_time, *self._others)
+
+    def solve(
+        self,
+        population: ArrayLike,
+        *,
+        method: str = "refined",
+        workers: int = 1,
+        undefined: str = "raise",
+    ) -> NetworkSolution:
+        """Solve by mean value analysis. The arguments are those of `closed.mva`."""
+        values = closed_mva.mva.run(self._arguments(population), method, workers, undefined)
+        return NetworkSolution(*values, self._names)  # type: ignore[call-arg]
+
+    def bounds(
+        self,
+        population: ArrayLike,
+        *,
+        method: str = "best",
+        workers: int = 1,
+        undefined: str = "raise",
+    ) -> NetworkBounds:
+        """Bound the real network. `closed.bounds` has the arguments, and says what is proven."""
+        arguments = self._arguments(population)
+        x0, x1, r0, r1, q0, q1 = closed_bounds.bounds.run(arguments, method, workers, undefined)
+        return NetworkBounds(Interval(x0, x1), Interval(r0, r1), Interval(q0, q1), self._names)
+
+    def max_population(
+        self, response_time: ArrayLike, *, method: str = "refined", workers: int = 1
+    ) -> int | NDArray[np.int64]:
+        """The most jobs for which `solve` gives at most `response_time`; 0 if one job takes longer.
+
+        Examples
+        --------
+        >>> import fjperf as fj
+        >>> fj.Network({"cpu": fj.Queue(0.01)}, think_time=1.0).max_population(0.1)
+        102
+        """
+        return capacity.max_population(response_time, self._arguments, method, workers)
+
+
+def _check_stations(stations: Mapping[str, Station], routed: bool) -> None:
+    if not isinstance(stations, Mapping):
+        raise TypeError(f"stations must map names to stations, got {stations!r}")
+    if not stations:
+        raise ValueError("stations must have at least one station, got none")
+    for name, station in stations.items():
+        if not isinstance(name, str):
+            raise TypeError(f"a station's name must be a string, got {name!r}")
+        if not isinstance(station, Station):
+            raise TypeError(
+                f"stations[{name!r}] must be a Queue, ForkJoin or Delay, got {station!r}"
+            )
+        if routed and name == THINK:
+            raise ValueError(f"routing uses {THINK!r} for the think stage; rename that station")
+        if routed and station._has_visits:
+            raise ValueError(f"station {name!r} has visits, which routing sets; give only one")
