@@ -1,0 +1,4 @@
+from fjperf._core.driver import Kernel
+
+rate_kernel: Kernel
+capacity_kernel: Kernel

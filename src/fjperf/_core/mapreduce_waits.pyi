@@ -1,0 +1,4 @@
+from fjperf._core.driver import Kernel
+
+kernel: Kernel
+screen_kernel: Kernel
