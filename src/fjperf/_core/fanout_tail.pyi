@@ -1,0 +1,6 @@
+from fjperf._core.fanout_model import Kernels
+
+quantile: Kernels
+miss: Kernels
+bounds: Kernels
+rate: Kernels
