@@ -46,14 +46,14 @@ def stationary(P: MatrixLike) -> Doubles:
     >>> markov.stationary([[1, 1e-200], [0.5, 0.5]])
     array([1.e+000, 2.e-200])
     """
-    return solve(stochastic("P", P))
+    return solve(stochastic("P", P)).probabilities
 
 
-def solve(matrix: Matrix, side: str | None = None, planner: Planner | None = None) -> Doubles:
+def solve(matrix: Matrix, side: str | None = None, planner: Planner | None = None) -> Law:
     """The law on the only closed class or, for a bound on some `side`, on the extreme one."""
     # Success proves that there is one closed class, which saves looking for them.
     if not planner and (law := _solve_as_given(matrix)):
-        return law.probabilities
+        return law
     classes = ClosedClasses(matrix)
     states = classes.extreme(side) if side else classes.only()
     closed = matrix if states.size == matrix.n else matrix.among(states)
@@ -63,7 +63,7 @@ def solve(matrix: Matrix, side: str | None = None, planner: Planner | None = Non
         plan = plan.without_underflow()
     probabilities = np.zeros(matrix.n)
     probabilities[states] = law.probabilities
-    return probabilities
+    return Law(probabilities, law.error)
 
 
 def _solve_as_given(matrix: Matrix) -> Law | None:

@@ -1,9 +1,9 @@
-"""The layout of a matrix as the kernels read it."""
+"""The layouts in which the kernels read a matrix and a pattern."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,10 @@ class Matrix:
         starts = self.starts.astype(np.intc) if self.values.size < 2**31 else self.starts
         return csr_array((self.values, self.columns, starts), shape=(self.sums.size, self.n))
 
+    def means(self, values: Doubles) -> Doubles:
+        """The mean of `values` one step after each state."""
+        return np.asarray(self.native() @ values) / self.sums
+
     def among(self, states: NDArray[np.integer]) -> Matrix:
         """The chain on a closed set of states, numbered in the order given."""
         if self.dense:
@@ -85,3 +89,17 @@ def positions(order: NDArray[np.integer], n: int) -> Indices:
     position = np.zeros(n, np.intc)
     position[order] = np.arange(order.size, dtype=np.intc)
     return position
+
+
+class Shape(NamedTuple):
+    """A standard pattern for an upper bound, in O(n) numbers.
+
+    Row i may use the columns from `free_from[i]` up to but excluding `free_to[i]`, and the gates.
+    `next_gate[j]` is the first gate from j up, or n. If it `keeps`, every move up of the input and
+    every step down by one must be positive.
+    """
+
+    free_from: Indices
+    free_to: Indices
+    next_gate: Indices
+    keeps: bool = False

@@ -1,0 +1,3 @@
+from fjperf._core.markov.matrix import Doubles, Matrix
+
+def bound(matrix: Matrix, first: bool) -> Doubles: ...

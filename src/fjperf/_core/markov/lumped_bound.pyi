@@ -1,0 +1,3 @@
+from fjperf._core.markov.matrix import Doubles, Indices, Matrix
+
+def bound(matrix: Matrix, levels: Indices, m: int, lazy: bool) -> tuple[Doubles, int]: ...

@@ -1,0 +1,6 @@
+from fjperf._core.markov.matrix import Doubles, Matrix
+
+def column_ranges(matrix: Matrix) -> tuple[Doubles, Doubles]: ...
+def are_mixtures(
+    matrix: Matrix, a_array: Doubles, b_array: Doubles, weights: Doubles, tolerance: float
+) -> bool: ...
