@@ -1,0 +1,3 @@
+from fjperf._core.driver import Kernel
+
+kernel: Kernel

@@ -1,0 +1,121 @@
+"""Cycle times of J jobs that circulate through a delay Z and one or two queues, for rows of models.
+
+These are the values of exact mean value analysis. Summing the product form instead needs no
+division in the loop, and can stop after about sqrt(J) terms rather than J.
+"""
+
+from fjperf._core.driver cimport checkpoint
+from fjperf._core.harmonic cimport harmonic_numbers
+from fjperf._core.tile cimport WIDE, Tile
+
+
+cdef enum:
+    STEPS_PER_TEST = 8
+
+
+cdef inline int two_queue_cycles(
+    Tile* tile, const double* jobs, const double* delay, const double* first, const double* second,
+    double* cycles, Py_ssize_t size,
+) except -1 nogil:
+    """The cycle time with queues of demands `first` and `second`. A lane with no jobs is skipped.
+
+    Let x be the larger demand and y the smaller. Of the states with j jobs at the queues, those
+    in which x is idle weigh i_j and the rest b_j, where i_0 = 1, b_0 = 0 and
+    i_(j+1) = i_j (J - j) y / Z, b_(j+1) = (i_j + b_j) (J - j) x / Z. By the utilization law the
+    cycle time is J x (1 + sum(i) / sum(b)), and that quotient only falls as terms are added.
+    """
+    cdef double left[WIDE]
+    cdef double larger[WIDE]
+    cdef double high[WIDE]
+    cdef double low[WIDE]
+    cdef double idles[WIDE]
+    cdef double busys[WIDE]
+    cdef double idle_sums[WIDE]
+    cdef double busy_sums[WIDE]
+    cdef double idle, busy, idle_sum, busy_sum, scale, count, ratio
+    cdef long long going, any_going = 1
+    cdef Py_ssize_t lane
+    cdef int j
+    # The floors change no result, and keep eight steps within the range of a double.
+    for lane in range(size):
+        larger[lane] = max(max(first[lane], second[lane]), max(1e-28 * delay[lane], 1e-200))
+        scale = 1 / max(delay[lane], 1e-18 * larger[lane])
+        high[lane], ratio = larger[lane] * scale, min(first[lane], second[lane]) * scale
+        low[lane] = ratio if ratio > 1e-18 * high[lane] else 0.0
+        left[lane], idles[lane], busys[lane] = jobs[lane], 1, 0
+        idle_sums[lane], busy_sums[lane] = 1, 0
+    while any_going:
+        any_going = 0
+        for lane in range(size):
+            idle, busy = idles[lane], busys[lane]
+            idle_sum, busy_sum = idle_sums[lane], busy_sums[lane]
+            for j in range(STEPS_PER_TEST):
+                count = left[lane] - j
+                ratio = count * high[lane]
+                busy = busy * ratio + idle * ratio
+                idle *= count * low[lane]
+                idle_sum += idle
+                busy_sum += busy
+            left[lane] = max(left[lane] - <double> STEPS_PER_TEST, 0.0)
+            ratio = left[lane] * high[lane]
+            going = (
+                ((idle + busy) * ratio > 1e-17 * (1 - ratio) * busy_sum)
+                & (idle_sum > 1e-17 * busy_sum)
+                & (busy > 0)
+            )
+            scale = 1 / (busy_sum if going else 1.0)
+            idle = idle if idle > 1e-40 * busy else 0.0
+            idles[lane] = idle * scale if going else 0.0
+            busys[lane] = busy * scale if going else 0.0
+            idle_sums[lane], busy_sums[lane] = idle_sum * scale, busy_sum * scale
+            any_going |= going
+        checkpoint(tile, 10 + 2 * size)
+    for lane in range(size):
+        cycles[lane] = jobs[lane] * larger[lane] * (1 + idle_sums[lane] / busy_sums[lane])
+    return 0
+
+
+cdef inline int draining_times(
+    Tile* tile, const double* jobs, const double* delay, const double* demand,
+    double* times, Py_ssize_t size,
+) except -1 nogil:
+    """The sum of C_i / i for i up to J, where C_i is the cycle time of i jobs with one queue.
+
+    With demand D, C_i / i = D (1 + 1 / S_i), where S_0 = 0 and S_i = (1 + S_(i-1)) i D / Z.
+    """
+    cdef double last[WIDE]
+    cdef double load[WIDE]
+    cdef double tails[WIDE]
+    cdef double sums[WIDE]
+    cdef double harmonic[WIDE]
+    cdef double tail, total, ratio, done = 0
+    cdef long long going, any_going = 0
+    cdef Py_ssize_t lane
+    cdef int j
+    for lane in range(size):
+        going = jobs[lane] * demand[lane] > max(1e-18 * delay[lane], 1e-200)
+        last[lane] = jobs[lane] if going else 0.0
+        load[lane] = demand[lane] / max(delay[lane], 1e-18 * demand[lane]) if going else 0.0
+        tails[lane], sums[lane], times[lane] = 0, 0, max(jobs[lane], 1.0)
+        any_going |= going
+    harmonic_numbers(times, harmonic, size)
+    while any_going:
+        any_going = 0
+        for lane in range(size):
+            tail, total = tails[lane], 0
+            for j in range(1, STEPS_PER_TEST + 1):
+                ratio = (done + j) * load[lane]
+                tail = tail * ratio + ratio
+                total += 1 / tail if done + j <= last[lane] else 0.0
+            going = (done + <double> STEPS_PER_TEST < last[lane]) & (tail < 1e17)
+            tails[lane], last[lane] = tail if going else 0.0, last[lane] if going else 0.0
+            sums[lane] += total
+            any_going |= going
+        done += <double> STEPS_PER_TEST
+        checkpoint(tile, 10 + 2 * size)
+    for lane in range(size):
+        times[lane] = (
+            demand[lane] * (jobs[lane] + sums[lane]) if load[lane] > 0
+            else delay[lane] * harmonic[lane]
+        )
+    return 0
