@@ -45,6 +45,12 @@ class BatchMeans(NamedTuple):
     too_short: NDArray[np.bool_]
 
 
+def half_width(residuals: Array) -> Array:
+    """Of the interval on a sum, from its batches' departures from their share, on the last axis."""
+    variance: Array = np.einsum("...i,...i", residuals, residuals) * (BATCHES / (BATCHES - 1))
+    return _STUDENT * np.sqrt(variance)
+
+
 def batch_means(totals: ArrayLike, weights: ArrayLike) -> BatchMeans:
     """The ratio of the sums of `totals` and `weights`, whose last axes are the `SLICES` slices.
 
@@ -60,32 +66,38 @@ def batch_means(totals: ArrayLike, weights: ArrayLike) -> BatchMeans:
     scale = np.where(value == 0, 1.0, abs(value)) * weight
     residuals = (totals - value[..., None] * weights) / scale[..., None]
     batches = residuals.reshape(*value.shape, BATCHES, SLICES // BATCHES).sum(axis=-1)
-    error = np.sqrt((batches**2).sum(axis=-1) * (BATCHES / (BATCHES - 1)))
+    error = half_width(batches)
     lagged = (residuals[..., 1:] * residuals[..., :-1]).sum(axis=-1)
     correlated = lagged > _MOST_CORRELATION * (residuals**2).sum(axis=-1)
     # The residuals of a constant are rounding errors, whose correlation means nothing.
     too_short = empty | (correlated & (error > 1e-12))
-    return BatchMeans(value, _STUDENT * error * scale / weight, too_short)
+    return BatchMeans(value, error * scale / weight, too_short)
 
 
 def estimate(
-    value: ArrayLike, lower: ArrayLike, upper: ArrayLike, too_short: ArrayLike
+    value: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    too_short: ArrayLike,
+    highest: float = np.inf,
 ) -> Estimate:
-    """The `Estimate` of something that cannot be negative; floats if there are no axes."""
+    """The `Estimate` of something from 0 to `highest`; floats if there are no axes."""
     return Estimate(
         lower=_plain(np.where(too_short, 0.0, np.maximum(lower, 0.0))),
-        upper=_plain(np.where(too_short, np.inf, upper)),
+        upper=_plain(np.where(too_short, highest, np.minimum(upper, highest))),
         value=_plain(np.asarray(value, float)),
     )
 
 
 def mean_estimate(means: BatchMeans) -> Estimate:
     """`means` as an `Estimate`."""
-    value, half_width, too_short = means
-    return estimate(value, value - half_width, value + half_width, too_short)
+    value, error, too_short = means
+    return estimate(value, value - error, value + error, too_short)
 
 
-def warn_short_run(too_short: ArrayLike, what: str, advice: str, stacklevel: int = 2) -> None:
+def warn_short_run(
+    too_short: ArrayLike, what: str, advice: str, stacklevel: int = 2, highest: float = np.inf
+) -> None:
     """Warn once if any point is `too_short`. `stacklevel` counts from the caller, as usual."""
     flags = np.asarray(too_short)
     if flags.any():
@@ -95,7 +107,7 @@ def warn_short_run(too_short: ArrayLike, what: str, advice: str, stacklevel: int
             where = f" at {np.count_nonzero(flags)} of {flags.size} points, first at index {first}"
         warnings.warn(
             f"the run is too short for an honest interval on {what}{where},"
-            f" so that interval is 0 to inf; {advice}",
+            f" so that interval is 0 to {highest}; {advice}",
             ShortRunWarning,
             stacklevel=stacklevel + 1,
         )

@@ -34,5 +34,14 @@ from fjperf.fanout._formulas import (
     quantile,
     response_time,
 )
+from fjperf.fanout._simulation import Simulation, simulate
 
-__all__ = ["bounds", "max_arrival_rate", "miss_probability", "quantile", "response_time"]
+__all__ = [
+    "Simulation",
+    "bounds",
+    "max_arrival_rate",
+    "miss_probability",
+    "quantile",
+    "response_time",
+    "simulate",
+]

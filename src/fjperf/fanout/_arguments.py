@@ -9,6 +9,7 @@ from fjperf._core.arguments import DEVICES, POSITIVE, checked
 from fjperf._forks import Unequal
 
 Policy: TypeAlias = Literal["fork-join", "cancel", "split-merge"]
+Undefined: TypeAlias = Literal["raise", "nan"]
 
 
 def unequal_branches(times: Unequal, branches: ArrayLike | None) -> ArrayLike:

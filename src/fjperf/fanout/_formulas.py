@@ -1,7 +1,7 @@
 """Means, tails and bounds by formula."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +12,10 @@ from fjperf._core.fanout_model import POLICIES
 from fjperf._core.signature import Columns
 from fjperf._forks import Unequal, Width, branch_columns, random_width
 from fjperf._results import Interval, Values
-from fjperf.fanout._arguments import Policy, missing_branches, unequal_branches
+from fjperf.fanout._arguments import Policy, Undefined, missing_branches, unequal_branches
 
 if TYPE_CHECKING:
     from fjperf._core.fanout_model import Kernels
-
-Undefined: TypeAlias = Literal["raise", "nan"]
 
 
 def _solve(
