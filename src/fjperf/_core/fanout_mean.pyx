@@ -234,18 +234,19 @@ cdef int require_accurate_mean(Model* model, const Constants* constants) except 
     )
     for lane in range(model.size if model.kinds & (EARLY | GAMMA) else 0):
         n, k = model.width[lane], model.quorum[lane]
-        if model.kind[lane] == GAMMA and n > 1 and not 0.25 <= model.scv[lane] <= 2:
+        if model.kind[lane] == GAMMA and n > 1 and not (0.25 <= model.scv[lane] <= 2 and n <= 1024):
             decline(
                 model, lane,
-                "no formula is accurate for scv={scv!r}, outside 0.25 to 2;"
-                " use fanout.simulate, or fanout.bounds",
+                "no formula is accurate here: with scv={scv!r}, the mean's needs scv from 0.25 to 2"
+                " and a width of at most 1024; use fanout.simulate, or fanout.bounds",
             )
         elif model.kind[lane] == EARLY and (
-            (k == 1 and n > 10) or (constants.weight[lane] == 0 and 2 * k < n)
+            (k == 1 and n > 10) or (constants.weight[lane] == 0 and (2 * k < n or n > 100))
         ):
             decline(
                 model, lane,
-                "no formula is accurate for quorum={quorum!r} of so many; use fanout.simulate",
+                "no formula is accurate for quorum={quorum!r} of so many sub-tasks;"
+                " use fanout.simulate",
             )
     return 0
 

@@ -236,11 +236,16 @@ cdef int require_tail(Model* model) except -1 nogil:
 cdef int require_accurate_gamma(Model* model, const double* q) except -1 nogil:
     cdef Py_ssize_t lane
     for lane in range(model.size if model.kinds & GAMMA else 0):
-        if model.kind[lane] == GAMMA and not (0.5 <= model.scv[lane] <= 2 and q[lane] >= 0.99):
+        # The margins let `miss_probability` undo `quantile` at the ends.
+        if model.kind[lane] == GAMMA and not (
+            0.5 <= model.scv[lane] <= 2
+            and 0.99 - 1e-12 <= q[lane] <= 0.9999 + 1e-12
+            and model.width[lane] <= 100
+        ):
             decline(
                 model, lane,
-                "with scv={scv!r} no formula is accurate here: the tail's needs scv from 0.5 to 2"
-                " and q of at least 0.99; use fanout.simulate",
+                "no formula is accurate here: with scv={scv!r}, the tail's needs scv from 0.5 to 2,"
+                " a width of at most 100 and a time from p99 to p99.99; use fanout.simulate",
             )
     return 0
 
@@ -313,7 +318,7 @@ cdef int solve_miss(Tile* tile) except -1 nogil:
         exps(missed, missed, size)
     for lane in range(size):
         missed[lane] = min(missed[lane], 1.0) if model.unit[lane] < INFINITY else 1.0
-        row[lane] = 1 - missed[lane] * (1 - 1e-12)
+        row[lane] = 1 - missed[lane]
     return require_accurate_gamma(&model, row)
 
 

@@ -16,11 +16,13 @@ from fjperf.fanout._tail import Tail
 
 # In multiples of the system's memory.
 _WARM_UP = 10
-_SHORTEST_RUN = 500
-_DEFAULT_RUN = 4000
+_SHORTEST_RUN = 1000
+_RUN_FOR_P99 = 4000
+_RUN_FOR_P999 = 30_000
 # In sub-tasks. A piece is short enough for Ctrl-C, and the longest default run takes some seconds.
 _PIECE = 2**20
-_LONGEST_DEFAULT = 4e9
+_CHEAP = 3e8
+_LONGEST_DEFAULT = 1e10
 
 
 class System(NamedTuple):
@@ -111,7 +113,8 @@ class Run:
         longest = _LONGEST_DEFAULT / self.system.cost
         if _SHORTEST_RUN * memory > longest:
             return self._measure(self.usual_jobs, load, memory)
-        jobs = math.ceil(max(self.usual_jobs, min(_DEFAULT_RUN * memory, longest)))
+        ample = min(_RUN_FOR_P999 * memory, _CHEAP / self.system.cost)
+        jobs = math.ceil(max(self.usual_jobs, ample, min(_RUN_FOR_P99 * memory, longest)))
         outcome = self._measure(jobs, load, memory)
         if outcome.too_short and 8 * jobs <= longest:
             return self._measure(8 * jobs, load, memory)

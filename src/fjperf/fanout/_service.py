@@ -84,11 +84,12 @@ def _distribution_law(law: Any) -> Law:
                 drawn = (
                     law.rvs(size=size, random_state=rng) if classic else law.sample(size, rng=rng)
                 )
-            return checked("a draw from service", np.minimum(drawn, 1e100), NON_NEGATIVE) / scale
+            times = checked("a draw from service", np.minimum(drawn, 1e100), NON_NEGATIVE)
+            return np.asarray(times / scale)
 
         return Service(source=source)
 
     def exceeded(chances: Array) -> Array:
-        return np.asarray(law.isf(chances) if classic else law.iccdf(chances)) / scale
+        return np.asarray((law.isf(chances) if classic else law.iccdf(chances)) / scale)
 
     return Law(scale, mean / scale, variance / scale**2, sampler, exceeded)

@@ -10,7 +10,7 @@ from fjperf._intervals import half_width
 from fjperf._results import Array
 
 # Jobs beyond a time come in spells as long as the memory of the system.
-_FEWEST_SPELLS = 10
+_FEWEST_SPELLS = 25
 
 
 class Reading(NamedTuple):
@@ -89,4 +89,4 @@ class Tail(NamedTuple):
 
     def _too_rare(self, late: Array, spread: Array) -> NDArray[np.bool_]:
         rarer = np.minimum(late, 1 - late)
-        return (rarer < self.rarest) | (spread > 0.7 * rarer)
+        return (rarer < self.rarest) | (spread >= rarer)
