@@ -48,10 +48,19 @@ cdef inline void log_cdfs(const double* hazard, double* result, Py_ssize_t size)
 cdef inline void hazards(const double* log_cdf, double* result, Py_ssize_t size) noexcept nogil:
     """The inverse of `log_cdfs`, fastest for large hazards. The rows may not overlap."""
     cdef Py_ssize_t lane, small = 0
-    expm1s(log_cdf, result, size)
+    cdef double y, series, coefficient
+    cdef int j
     for lane in range(size):
-        result[lane] = -result[lane]
-        small += log_cdf[lane] < -4
+        result[lane] = log_cdf[lane]
+        small += log_cdf[lane] < -0.7
+    if small:
+        expm1s(result, result, size)
+    for lane in range(size):
+        # Above the median, a short series is several times faster than expm1.
+        y, series, coefficient = log_cdf[lane], 0, 1 / 20922789888000.0  # 1 / 16!
+        for j in range(16, 0, -1):
+            series, coefficient = series * y + coefficient, coefficient * j
+        result[lane] = -(result[lane] if y < -0.7 else y * series)
     logs(result, result, size)
     for lane in range(size):
         result[lane] = -result[lane]

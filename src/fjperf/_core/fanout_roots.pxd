@@ -22,7 +22,7 @@ cdef inline int find_roots(
     cdef double last[LANES]
     cdef double last_value[LANES]
     cdef double moving[LANES]
-    cdef double here, step, secant, middle, left, right, tolerance, bisecting, close
+    cdef double here, residual, step, secant, middle, left, right, tolerance, trust, inside
     cdef Py_ssize_t lane, iteration, unsettled
     function(context, lowest, last_value)
     function(context, highest, value)
@@ -32,19 +32,23 @@ cdef inline int find_roots(
         x[lane] = lowest[lane] if last_value[lane] >= 0 else highest[lane]
         moving[lane] = 1.0 if (last_value[lane] < 0) & (value[lane] > 0) else 0.0
     for iteration in range(300):
-        bisecting, unsettled = iteration > 10 and iteration % 2, 0
+        trust, unsettled = iteration <= 10 or iteration % 2 == 0, 0
         for lane in range(size):
-            here = x[lane]
-            left = here if value[lane] < 0 else low[lane]
-            right = high[lane] if value[lane] < 0 else here
-            step = value[lane] * ((last[lane] - here) / (value[lane] - last_value[lane]))
+            here, residual, left, right = x[lane], value[lane], low[lane], high[lane]
+            left = here if residual < 0 else left
+            right = right if residual < 0 else here
+            step = residual * ((last[lane] - here) / (residual - last_value[lane]))
+            low[lane], high[lane], last[lane], last_value[lane] = left, right, here, residual
             secant, middle, tolerance = here + step, 0.5 * (left + right), 1e-11 * here
-            close = 1.0 if fabs(step) <= tolerance else 0.0
-            secant = secant if (secant > left) & (secant < right) & (bisecting == 0) else middle
-            secant = min(max(here + step, left), right) if close != 0 else secant
-            x[lane] = secant if moving[lane] != 0 else here
-            moving[lane] = moving[lane] if (close == 0) & (right - left > tolerance) else 0.0
-            low[lane], high[lane], last[lane], last_value[lane] = left, right, here, value[lane]
+            # Positive if the secant is to be followed; NaN, from a flat stretch, is not.
+            inside = trust * min(secant - left, right - secant)
+            middle = secant if inside > 0 else middle
+            secant = min(max(secant, left), right)
+            middle = secant if fabs(step) <= tolerance else middle
+            x[lane] = middle if moving[lane] != 0 else here
+            moving[lane] *= (0.0 if fabs(step) <= tolerance else 1.0) * (
+                1.0 if right - left > tolerance else 0.0
+            )
         for lane in range(size):
             unsettled += moving[lane] != 0
         if not unsettled:

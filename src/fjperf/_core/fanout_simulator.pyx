@@ -8,9 +8,10 @@ sub-task is cancelled; but never before the work that it already had is done.
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memmove
 
+from fjperf._core.branches cimport Time, join, pick
 from fjperf._core.fanout_selection cimport kth_smallest, pop, push
 from fjperf._core.fanout_service cimport Service
 from fjperf._core.variates cimport BLOCK, Stream, exponentials, seed, uniforms, words
@@ -35,12 +36,6 @@ cdef enum:
 
 BIN_EDGES = (np.arange(FIRST_BIN, FIRST_BIN + BINS + 1, dtype=np.int64) << BIN_SHIFT).view(float)
 BIN_EDGES[0] = 0
-
-
-cdef union Time:
-    # Non-negative doubles are ordered as their bits are, and only an integer maximum vectorises.
-    double value
-    int64_t bits
 
 
 @cython.final
@@ -265,21 +260,3 @@ cdef class Simulator:
             total += time.value
             counts[min(max((time.bits >> BIN_SHIFT) - FIRST_BIN, 0), BINS - 1)] += 1
         return total
-
-
-cdef inline Py_ssize_t pick(const uint32_t* picks, Py_ssize_t i, Py_ssize_t size) noexcept nogil:
-    """A position from i to size - 1, for step i of a Fisher-Yates shuffle."""
-    return i + <Py_ssize_t> (picks[i] * <uint64_t> (size - i) >> 32)
-
-
-cdef inline double join(
-    double* idle, const double* services, Py_ssize_t width, double arrival
-) noexcept nogil:
-    cdef Time end, last
-    cdef int64_t latest = 0
-    cdef Py_ssize_t i
-    for i in range(width):
-        end.value = idle[i] = max(idle[i], arrival) + services[i]
-        latest = max(latest, end.bits)
-    last.bits = latest
-    return last.value

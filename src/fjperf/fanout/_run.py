@@ -1,7 +1,6 @@
 """One simulated system: whether it is overloaded, how long to warm it up, and what it shows."""
 
 import math
-from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from fjperf._core.fanout_model import POLICIES
 from fjperf._core.fanout_simulator import BIN_EDGES, PLACEMENTS, Simulator
 from fjperf._intervals import BATCHES, SLICES, BatchMeans, batch_means
 from fjperf._results import Array
+from fjperf._runs import Report
 from fjperf.fanout._service import Law
 from fjperf.fanout._tail import Tail
 
@@ -89,9 +89,7 @@ class Outcome(NamedTuple):
 class Run:
     """The simulation of one system. `report` is told each fraction of it that gets done."""
 
-    def __init__(
-        self, system: System, rng: np.random.Generator, report: Callable[[float], object]
-    ) -> None:
+    def __init__(self, system: System, rng: np.random.Generator, report: Report) -> None:
         self.system, self.rng, self.report = system, rng, report
         self.piece = max(int(_PIECE / system.cost), 1)
         self.usual_jobs = max(min(10**6, int(1e8 / system.cost)), SLICES)

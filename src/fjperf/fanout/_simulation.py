@@ -1,9 +1,7 @@
 """The public face of the simulator: sweeps of systems in, estimates out."""
 
 import math
-import threading
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, Literal
 
 import numpy as np
@@ -13,8 +11,8 @@ from fjperf._core.arguments import NON_NEGATIVE, OPEN_FRACTION, checked, choice,
 from fjperf._core.machine import require_memory, thread_count
 from fjperf._forks import Unequal, Width, broadcast_shape
 from fjperf._intervals import estimate, warn_short_run
-from fjperf._progress import progress_bar
 from fjperf._results import Array, Estimate, Result, result, unlisted
+from fjperf._runs import Report, point_generators, run_points
 from fjperf.fanout._arguments import Policy, Undefined
 from fjperf.fanout._run import Outcome, Run
 from fjperf.fanout._systems import Systems
@@ -185,42 +183,15 @@ def simulate(
             f"jobs={length:,} makes {work:.2g} sub-tasks in all, over the limit of"
             f" {_MOST_SUB_TASKS:.0e}; use fewer jobs, or the formulas"
         )
-    entropy = np.random.default_rng(rng).integers(2**63, size=4).tolist()
+    generator = point_generators(rng)
 
-    def run_point(point: int, report: Callable[[float], object]) -> Outcome:
+    def run_point(point: int, report: Report) -> Outcome:
         if not defined.flat[point]:
             report(1)
             return Outcome(math.nan, 0.0, False, 0, 0, None)
-        stream = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=[point]))
-        return Run(systems.at(point), stream, report).finish(length)
+        return Run(systems.at(point), generator(point), report).finish(length)
 
-    with progress_bar(count, "simulating", progress) as advance:
-        outcomes = _run_all(run_point, count, threads, advance)
-    return _collect(outcomes, systems.shape)
-
-
-def _run_all(
-    run_point: Callable[[int, Callable[[float], object]], Outcome],
-    count: int,
-    threads: int,
-    advance: Callable[[float], object],
-) -> list[Outcome]:
-    if min(threads, count) <= 1:
-        return [run_point(point, advance) for point in range(count)]
-    stopped, lock = threading.Event(), threading.Lock()
-
-    def report(share: float) -> None:
-        if stopped.is_set():
-            raise CancelledError
-        with lock:
-            advance(share)
-
-    pool = ThreadPoolExecutor(threads, "fjperf worker")
-    try:
-        return list(pool.map(lambda point: run_point(point, report), range(count)))
-    finally:
-        stopped.set()
-        pool.shutdown(cancel_futures=True)
+    return _collect(run_points(run_point, count, threads, progress), systems.shape)
 
 
 def _collect(outcomes: list[Outcome], shape: tuple[int, ...]) -> Simulation:
