@@ -30,6 +30,8 @@ if only := os.environ.get("FJPERF_BUILD_LEVELS"):
 
 # Neither -fno flag changes a value: they let square roots and branches vectorise.
 OPTIMISE = [] if MSVC else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
+# GCC cannot see that a tile is never empty, and would warn about every row on the stack.
+OPTIMISE += [] if MSVC else ["-Wno-maybe-uninitialized"]
 # The error analysis of the Markov bounds counts one rounding per operation.
 UNFUSED = [] if MSVC else ["-ffp-contract=off"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SANITIZE else []

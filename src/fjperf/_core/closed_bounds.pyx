@@ -186,14 +186,13 @@ cdef void apply_littles_law(Tile* tile, Stations* stations, Row* exact, double m
             high = min(upper[k] * (1 + margin), most.lane[lane]) if geometric else most.lane[lane]
             high = high if stations.demand[k] else 0.0
             spare.lane[lane] -= low
-            owed.lane[lane] -= high
+            owed.lane[lane] -= high * (1 + margin)
             tied_shape.lane[lane] += stations.shape[k] if tied else 0.0
             tied_lower.lane[lane] += low if tied else 0.0
             tied_upper.lane[lane] += high if tied else 0.0
             lower[k], upper[k] = low, high
     for lane in range(lanes):
         tied_shape.lane[lane] = 1 / max(tied_shape.lane[lane], 1.0)
-        owed.lane[lane] -= margin * tied_upper.lane[lane]
     for i in range(stations.count):
         for lane in range(lanes):
             k = i * lanes + lane
