@@ -103,7 +103,7 @@ def test_extreme_values_in_a_fit(times, free, start, io):
         assert np.isfinite([found.rms, *found.standard_errors.values()]).all()
 
 
-def test_a_program_is_an_immutable_value_that_pickles():
+def test_a_program_is_a_frozen_value_that_pickles():
     program = spmd.Program(**GOOD | {"cpu_serial": [0.1, 0.2]})
     copy = pickle.loads(pickle.dumps(program))
     assert copy == program != replace(program, work="uniform")

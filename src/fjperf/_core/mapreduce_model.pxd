@@ -99,6 +99,7 @@ cdef inline int fixed_point(
 
     The first trial is the x at which the mappers just keep up. If P is no higher, P is the root.
     Otherwise they are saturated, P falls as x rises, and the root lies between each x and its P.
+    Bisection tries that P second, which leaves a far narrower bracket than [0, 1].
     """
     cdef const double* mappers = tile.inputs[<int> MAPPERS]
     cdef const double* map_time = tile.inputs[<int> MAP_TIME]
@@ -136,9 +137,9 @@ cdef inline int fixed_point(
             close = use_newton & (trial < 3e-8)
             trusted = close | (use_newton & (steps < 8) & (lower <= guess) & (guess <= upper))
             trial = guess if trusted else 0.5 * (lower + upper)
-            trial = full if keeps_up else trial
+            trial = full if keeps_up | ((steps == 0) & (trusted ^ 1)) else trial
             x[lane] = trial if servers[lane] > 0 else x[lane]
-            going = (servers[lane] > 0) & (upper - lower > 4e-15 * upper) & ((keeps_up | close) ^ 1)
+            going = (servers[lane] > 0) & (upper - lower > 1e-13 * upper) & ((keeps_up | close) ^ 1)
             low[lane], high[lane], servers[lane] = lower, upper, servers[lane] if going else 0.0
             any_going |= going
         for lane in range(lanes):

@@ -36,7 +36,7 @@ cdef int solve_capacity(Tile* tile) except -1 nogil:
         require_exponential(
             tile,
             "no exact capacity is known for reduce_scv={reduce_scv}, only for exponential reduce"
-            " times (reduce_scv=1); method='lin' gives an estimate, which can be 20% too high",
+            " times (reduce_scv=1); method='lin' gives an estimate, which can be off by 20%",
         )
         return exact_capacity(tile, tile.outputs[0])
     for lane in range(tile.lanes):

@@ -1,4 +1,5 @@
 from fjperf._core.driver import Kernel
 
-kernel: Kernel
+exact_kernel: Kernel
+lin_kernel: Kernel
 screen_kernel: Kernel

@@ -148,9 +148,14 @@ cdef int screen(Tile* tile) except -1 nogil:
 _inputs = [*PIPELINE, WAIT_FACTOR, ARRIVAL_RATE]
 _outputs = [Output(name) for name in ("map_queue", "blocked", "reduce_buffer", "response_time")]
 
-cdef Kernel _kernel = Kernel(_inputs, _outputs, methods=("exact", "lin"))
-_kernel.solve = solve
-kernel = _kernel
+cdef Kernel _lin = Kernel(_inputs, _outputs, methods=("exact", "lin"))
+_lin.solve = solve
+lin_kernel = _lin
+
+# With one chain to a tile, even a few of them can be shared among threads.
+cdef Kernel _exact = Kernel(_inputs, _outputs, lanes=1)
+_exact.solve = solve
+exact_kernel = _exact
 
 cdef Kernel _screen = Kernel(_inputs, _outputs)
 _screen.solve = screen

@@ -10,7 +10,7 @@ log W is concave and its slope is at least -1. The shared queue is idle with pro
 W(0) / integral(W), so where that is negligible T is d k D.
 """
 
-from libc.math cimport lgamma, sqrt
+from libc.math cimport lgamma, log, sqrt
 
 from fjperf._core.elementary cimport exps, log1ps, logs
 from fjperf._core.erlang cimport LONGEST_ROW, erlang_tails
@@ -52,19 +52,31 @@ cdef inline int sample(
     return 0
 
 
+cdef inline bint is_far_below(double ratio, double count) noexcept nogil:
+    """Whether a Poisson variable of mean `ratio` * `count` hardly ever reaches `count`."""
+    return ratio < 1 and count * (ratio - 1 - log(ratio)) > NEGLIGIBLE
+
+
 cdef double clustered_cycle(Tile* tile, const Clusters* model) except -1 nogil:
     """T for positive D and y."""
     cdef double times[NODES]
     cdef double heights[NODES]
     cdef double busy[NODES]
     cdef double cuts[4]
-    cdef double log_factorial = lgamma(model.jobs + 1), jobs = model.count * model.jobs
+    cdef double log_factorial, jobs = model.count * model.jobs
+    cdef double shared_work = jobs * model.medium, own_work = model.jobs * model.node
     cdef double half, top = 0, start = 0, whole = 0, weighted = 0
     cdef double end = jobs + 10 * sqrt(jobs) + 50
-    cdef double steepest = jobs * model.medium / max(model.delay, model.jobs * model.node) - 1
+    cdef double steepest = shared_work / max(model.delay, own_work) - 1
     cdef Py_ssize_t i, piece, peak = 0, last = 0
+    # As 1 - E is at least k / (a + k), the same exponent bounds the rise of log W.
+    if is_far_below((model.delay + own_work) / shared_work, jobs):
+        return shared_work
     if steepest < 0:
         end = min(end, -NEGLIGIBLE / steepest)
+    if is_far_below((model.delay + model.medium * end) / own_work, model.jobs):
+        return own_work
+    log_factorial = lgamma(model.jobs + 1)
     # Shrink the range until W matters over most of it.
     while 2 * last < PROBES:
         for i in range(PROBES):
@@ -75,14 +87,14 @@ cdef double clustered_cycle(Tile* tile, const Clusters* model) except -1 nogil:
             peak = i if heights[i] > heights[peak] else peak
         top, last = heights[peak], PROBES - 1
         if heights[0] < top - NEGLIGIBLE:
-            return jobs * model.medium
+            return shared_work
         while heights[last] < top - NEGLIGIBLE:
             last -= 1
         end = times[min(last + 1, PROBES - 1)]
         if busy[min(last + 1, PROBES - 1)] == 1:
-            return model.jobs * model.node
+            return own_work
     # W bends at its peak, and where the clusters' own queues stop being saturated.
-    cuts[1] = (model.jobs * model.node - model.delay) / model.medium
+    cuts[1] = (own_work - model.delay) / model.medium
     cuts[0] = cuts[1] - 8 * sqrt(model.jobs) * model.node / model.medium
     cuts[2], cuts[3] = max(cuts[1], times[peak]), end
     cuts[0], cuts[1] = min(cuts[0], times[peak]), max(cuts[0], min(cuts[1], times[peak]))
@@ -101,4 +113,4 @@ cdef double clustered_cycle(Tile* tile, const Clusters* model) except -1 nogil:
             whole += heights[i]
             weighted += heights[i] * busy[i]
         start = min(cuts[piece], end)
-    return model.jobs * model.node * whole / weighted
+    return own_work * whole / weighted

@@ -179,9 +179,11 @@ cdef inline void fill_clusters(
 ) noexcept nogil:
     """Give every I/O node the same number of `groups`. What is left over of either idles."""
     cdef Py_ssize_t lane
+    cdef double nodes
     for lane in range(size):
-        machine.nodes[lane] = min(machine.nodes[lane], groups[lane])
-        machine.groups[lane] = floor(groups[lane] / machine.nodes[lane]) * machine.nodes[lane]
+        nodes = min(machine.nodes[lane], groups[lane])
+        machine.groups[lane] = floor(groups[lane] / nodes) * nodes
+        machine.nodes[lane] = nodes
 
 
 cdef inline int set_computing_time(Tile* tile, Machines* machine, Py_ssize_t size) except -1 nogil:
@@ -229,7 +231,8 @@ cdef inline int clustered_cycles(
     cdef double jobs[WIDE]
     cdef double delay[WIDE]
     cdef double node[WIDE]
-    cdef double total, queued
+    cdef long long repeats[WIDE]
+    cdef double total, queued, cycle = 0
     cdef long long apart, pooled, any_simple = 0
     cdef Clusters model
     cdef Py_ssize_t lane
@@ -245,12 +248,23 @@ cdef inline int clustered_cycles(
         any_simple |= apart | pooled
     if any_simple:
         two_queue_cycles(tile, jobs, delay, machine.medium, node, cycles, size)
+    repeats[0] = False
+    for lane in range(1, size):
+        repeats[lane] = (
+            (machine.nodes[lane] == machine.nodes[lane - 1])
+            & (machine.groups[lane] == machine.groups[lane - 1])
+            & (machine.delay[lane] == machine.delay[lane - 1])
+            & (machine.medium[lane] == machine.medium[lane - 1])
+            & (machine.io[lane] == machine.io[lane - 1])
+        )
     for lane in range(size):
         if jobs[lane] == 0:
-            model = Clusters(
-                machine.nodes[lane], each[lane], delay[lane], machine.medium[lane], node[lane]
-            )
-            cycles[lane] = recall_cycle(tile, &model, memory)
+            if not repeats[lane]:
+                model = Clusters(
+                    machine.nodes[lane], each[lane], delay[lane], machine.medium[lane], node[lane]
+                )
+                cycle = recall_cycle(tile, &model, memory)
+            cycles[lane] = cycle
     return 0
 
 

@@ -33,9 +33,15 @@ cdef inline int two_queue_cycles(
     cdef double idle_sums[WIDE]
     cdef double busy_sums[WIDE]
     cdef double idle, busy, idle_sum, busy_sum, scale, count, ratio
-    cdef long long going, any_going = 1
+    cdef long long going, any_going = 0
     cdef Py_ssize_t lane
     cdef int j
+    for lane in range(size):
+        any_going |= first[lane] + second[lane] > 0
+    if not any_going:
+        for lane in range(size):
+            cycles[lane] = delay[lane]
+        return 0
     # The floors change no result, and keep eight steps within the range of a double.
     for lane in range(size):
         larger[lane] = max(max(first[lane], second[lane]), max(1e-28 * delay[lane], 1e-200))
@@ -71,7 +77,10 @@ cdef inline int two_queue_cycles(
             any_going |= going
         checkpoint(tile, 10 + 2 * size)
     for lane in range(size):
-        cycles[lane] = jobs[lane] * larger[lane] * (1 + idle_sums[lane] / busy_sums[lane])
+        scale = jobs[lane] * larger[lane] * (1 + idle_sums[lane] / busy_sums[lane])
+        larger[lane] = scale if first[lane] + second[lane] > 0 else delay[lane]
+    for lane in range(size):
+        cycles[lane] = larger[lane]
     return 0
 
 
@@ -88,7 +97,7 @@ cdef inline int draining_times(
     cdef double tails[WIDE]
     cdef double sums[WIDE]
     cdef double harmonic[WIDE]
-    cdef double tail, total, ratio, done = 0
+    cdef double tail, odd, total, ratio, count, done = 0
     cdef long long going, any_going = 0
     cdef Py_ssize_t lane
     cdef int j
@@ -103,10 +112,15 @@ cdef inline int draining_times(
         any_going = 0
         for lane in range(size):
             tail, total = tails[lane], 0
-            for j in range(1, STEPS_PER_TEST + 1):
-                ratio = (done + j) * load[lane]
-                tail = tail * ratio + ratio
-                total += 1 / tail if done + j <= last[lane] else 0.0
+            # Division is the cost, so two terms share one.
+            for j in range(STEPS_PER_TEST // 2):
+                count = done + (2 * j + 1)
+                ratio = count * load[lane]
+                odd = tail * ratio + ratio
+                ratio = (count + 1) * load[lane]
+                tail = odd * ratio + ratio
+                ratio = (tail + (odd if count < last[lane] else 0.0)) / (odd * tail)
+                total += ratio if count <= last[lane] else 0.0
             going = (done + <double> STEPS_PER_TEST < last[lane]) & (tail < 1e17)
             tails[lane], last[lane] = tail if going else 0.0, last[lane] if going else 0.0
             sums[lane] += total

@@ -1,4 +1,4 @@
 from fjperf._core.driver import Kernel
 
-time_kernel: Kernel
-speedup_kernel: Kernel
+time_kernels: tuple[Kernel, Kernel]
+speedup_kernels: tuple[Kernel, Kernel]

@@ -1,9 +1,11 @@
 """Cycle times and speedups of SPMD programs. The model is in spmd_model.pxd.
 
-The I/O nodes are the curve input, so what does not depend on them is solved once for all.
+In the second kernel of each pair the I/O nodes are the curve input. What does not depend on them is
+then solved once, and a tile has neighbouring machines, whose sums are about equally long.
 """
 
 from libc.math cimport floor
+from libc.string cimport memcpy
 
 from fjperf._core.driver cimport Kernel, emit, mark_undefined, reserve
 from fjperf._core.spmd_model cimport (
@@ -62,41 +64,46 @@ cdef Remembered* cluster_memory(Tile* tile) except NULL nogil:
     return memory
 
 
+cdef const Programs* current_programs(Tile* tile) except NULL nogil:
+    cdef double rows = sizeof(Programs) // sizeof(double) // tile.lanes + 1
+    cdef Programs* program = <Programs*> reserve(tile, 1, rows)
+    if tile.changed & ((1 << PROGRAM_INPUTS) - 1):
+        read_programs(program, tile.inputs, tile.lanes)
+    return program
+
+
 cdef int solve(Tile* tile, bint as_speedup) except -1 nogil:
-    cdef Programs program
+    cdef const Programs* program = current_programs(tile)
     cdef Machines machine
     cdef Remembered* memory = NULL
     cdef double groups[WIDE]
-    cdef double times[WIDE]
+    cdef double* result = tile.outputs[0]
     cdef int io = tile.method
     cdef Py_ssize_t lane, stop, lanes = tile.lanes
-    read_programs(&program, tile.inputs, lanes)
-    count_groups(tile, &program, groups)
+    count_groups(tile, program, groups)
     if io != CLUSTER:
-        for lane in range(lanes):
-            machine.groups[lane] = groups[lane]
-        set_computation(&program, io, &machine, lanes)
+        memcpy(machine.groups, groups, lanes * sizeof(double))
+        set_computation(program, io, &machine, lanes)
     elif lanes > 1:
         memory = cluster_memory(tile)
     if io == SYNC:
         set_computing_time(tile, &machine, lanes)
-    for stop in range(tile.stop_count):
-        # Off a curve each lane has its own number of nodes, and one pass serves every stop.
-        if tile.is_curve or stop == 0:
-            for lane in range(lanes):
-                machine.nodes[lane] = (
-                    tile.stops[stop] if tile.is_curve else tile.inputs[PROGRAM_INPUTS + 1][lane]
-                )
-            if io == CLUSTER:
-                fill_clusters(groups, &machine, lanes)
-                set_computation(&program, io, &machine, lanes)
-            set_io(&program, io, &machine, lanes)
-            cycle_times(tile, io, &machine, memory, times, lanes)
-            if as_speedup:
-                for lane in range(lanes):
-                    times[lane] = program.sequential[lane] / times[lane]
-            for lane in range(lanes):
-                tile.outputs[0][lane] = times[lane]
+    if not tile.is_curve:
+        memcpy(machine.nodes, tile.inputs[PROGRAM_INPUTS + 1], lanes * sizeof(double))
+    # Off a curve each lane has its own number of nodes, and one pass serves every stop.
+    for stop in range(tile.stop_count if tile.is_curve else 1):
+        for lane in range(lanes if tile.is_curve else 0):
+            machine.nodes[lane] = tile.stops[stop]
+        if io == CLUSTER:
+            fill_clusters(groups, &machine, lanes)
+            set_computation(program, io, &machine, lanes)
+        set_io(program, io, &machine, lanes)
+        cycle_times(tile, io, &machine, memory, result, lanes)
+        for lane in range(lanes if as_speedup else 0):
+            result[lane] = program.sequential[lane] / result[lane]
+        if tile.is_curve:
+            emit(tile, stop)
+    for stop in range(0 if tile.is_curve else tile.stop_count):
         emit(tile, stop)
     return 0
 
@@ -109,12 +116,15 @@ cdef int solve_speedup(Tile* tile) except -1 nogil:
     return solve(tile, True)
 
 
-_inputs = [*PROGRAM, Input("processors", DEVICES), Input("io_nodes", DEVICES, curve=True)]
+cdef Kernel make_kernel(bint as_speedup, bint curve):
+    cdef Kernel kernel = Kernel(
+        [*PROGRAM, Input("processors", DEVICES), Input("io_nodes", DEVICES, curve=curve)],
+        [Output("speedup" if as_speedup else "cycle_time")],
+        methods=IO,
+    )
+    kernel.solve = solve_speedup if as_speedup else solve_time
+    return kernel
 
-cdef Kernel _time = Kernel(_inputs, [Output("cycle_time")], methods=IO)
-_time.solve = solve_time
-time_kernel = _time
 
-cdef Kernel _speedup = Kernel(_inputs, [Output("speedup")], methods=IO)
-_speedup.solve = solve_speedup
-speedup_kernel = _speedup
+time_kernels = (make_kernel(False, False), make_kernel(False, True))
+speedup_kernels = (make_kernel(True, False), make_kernel(True, True))

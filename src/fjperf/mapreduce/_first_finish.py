@@ -52,13 +52,13 @@ def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
 
 
 def _integrate(counts: Array, scv: Array) -> Array:
-    from scipy.special import gammainc, gammaincc
+    from scipy.special import gammainc
 
     end = np.minimum(1 + 7 * np.sqrt(scv) + 20 * scv, 60 * np.maximum(scv, 1) / counts)
     middle = np.minimum(end / 2 + (end > 1), 1)
     times = np.hstack([middle * _NODES, middle + (end - middle) * _NODES])
     weights = np.hstack([middle * _WEIGHTS, (end - middle) * _WEIGHTS])
     shape = 1 / scv
-    finished = gammainc(shape + 1, shape * times) + times * gammaincc(shape, shape * times)
+    finished = gammainc(shape + 1, shape * times) + times * (1 - gammainc(shape, shape * times))
     all_busy = np.exp(counts * np.log1p(-np.minimum(finished, 1 - 1e-16)))
     return np.asarray((counts * weights * all_busy).sum(axis=1))

@@ -4,7 +4,7 @@ from typing import SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from fjperf._core.mapreduce_waits import kernel, screen_kernel
+from fjperf._core.mapreduce_waits import exact_kernel, lin_kernel, screen_kernel
 from fjperf._results import Result, Values, result
 
 
@@ -86,4 +86,5 @@ def waits(
     if isinstance(method, str) and method == "exact":
         # A bad point late in a batch is refused now, not after the chains before it.
         screen_kernel.run(arguments, None, workers, undefined)
-    return Waits(*kernel.run(arguments, method, workers, undefined))
+        return Waits(*exact_kernel.run(arguments, None, workers, undefined))
+    return Waits(*lin_kernel.run(arguments, method, workers, undefined))

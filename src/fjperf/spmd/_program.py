@@ -19,7 +19,7 @@ class Program:
     """One cycle of an SPMD program: `bursts` rounds of computation and communication, then I/O.
 
     Times are in any one unit. Any number may be an array, which broadcasts against the others and
-    against the machine. A program is immutable: `dataclasses.replace` makes a changed copy.
+    against the machine. Fields cannot be set: `dataclasses.replace` makes a changed copy.
 
     Parameters
     ----------

@@ -4,7 +4,7 @@ from typing import SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from fjperf._core.spmd_surface import speedup_kernel, time_kernel
+from fjperf._core.spmd_surface import speedup_kernels, time_kernels
 from fjperf._results import Values
 from fjperf.spmd._program import Program, kernel_arguments
 
@@ -50,7 +50,9 @@ def speedup(
            [3.82, 8.95]])
     """
     arguments = (*kernel_arguments(program, io), processors, io_nodes)
-    ratio: Values = speedup_kernel.run(arguments, io, workers, undefined)
+    ratio: Values = speedup_kernels[_nodes_are_curve(processors, io)].run(
+        arguments, io, workers, undefined
+    )
     return ratio
 
 
@@ -87,11 +89,18 @@ def cycle_time(
     --------
     >>> from fjperf import spmd
     >>> program = spmd.Program(cpu_parallel=8.0, cpu_serial=0.5, io_transfer=2.0)
-    >>> round(spmd.cycle_time(program, 16, 4), 9)
+    >>> spmd.cycle_time(program, 16, 4)
     1.5
     >>> round(spmd.cycle_time(program, 16, 4, io="bus"), 3)
     1.054
     """
     arguments = (*kernel_arguments(program, io), processors, io_nodes)
-    time: Values = time_kernel.run(arguments, io, workers, undefined)
+    time: Values = time_kernels[_nodes_are_curve(processors, io)].run(
+        arguments, io, workers, undefined
+    )
     return time
+
+
+def _nodes_are_curve(processors: ArrayLike, io: str) -> bool:
+    # With one number of processors, only the I/O nodes can fill a vector.
+    return io == "sync" or getattr(processors, "size", 1) != 1
