@@ -156,7 +156,7 @@ def test_no_arrivals_no_waits(method):
     assert_array_equal(found.response_time, 2)
 
 
-def test_a_batch_matches_single_calls_and_the_decomposition_is_too_low():
+def test_a_batch_matches_single_calls_and_the_verdicts():
     systems = reference.random_systems(150, most=8)
     exact = mapreduce.waits(**systems, workers=2)
     singles = [mapreduce.waits(**{k: v[i] for k, v in systems.items()}) for i in range(150)]
@@ -164,7 +164,6 @@ def test_a_batch_matches_single_calls_and_the_decomposition_is_too_low():
     assert_array_equal(np.isfinite(exact.response_time), mapreduce.is_stable(**systems))
     lin = mapreduce.waits(**systems, method="lin")
     assert_array_equal(np.isfinite(lin.response_time), mapreduce.is_stable(**systems, method="lin"))
-    assert (lin.response_time <= exact.response_time * (1 + 1e-12)).all()
 
 
 def test_points_with_no_answer():

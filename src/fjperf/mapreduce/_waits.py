@@ -61,7 +61,8 @@ def waits(
         ``"exact"`` solves the Markov chain. Unless blocking is too rare to matter, that takes
         ``(mappers + 50) * (mappers + reducers + buffer + 1)**3`` steps, which may be at most 2e11.
         ``"lin"`` treats the stages as separate queues, with the mappers at their `effective_rate`.
-        It has no such limit, but its total wait is too low: by 40 to 80% at 95% of capacity.
+        It has no such limit, but where blocking matters its waits are far too short: near
+        capacity, by up to 99%.
     workers : int
         Threads to use; -1 is every core.
     undefined : {"raise", "nan"}
