@@ -75,7 +75,7 @@ cdef int prepare(Model* model, Constants* constants) except -1 nogil:
         log1ps(row, row, size)
         for lane in range(size):
             constants.power[lane] /= row[lane]
-    if model.kinds & (EARLY | CANCEL | SPLIT_MERGE) and not model.random_width:
+    if model.kinds & (EARLY | CANCEL | SPLIT_MERGE):
         for lane in range(size):
             row[lane] = model.width[lane] - model.quorum[lane] + 1
         reciprocal_sums(model.quorum, row, constants.idle, size)

@@ -2,7 +2,7 @@ from fjperf._core.driver cimport Solver
 from fjperf._core.tile cimport Tile
 
 cdef enum:
-    LANES = 128
+    LANES = 64  # more is slower: the rows leave L1, and reading no longer overlaps the arithmetic
 
 # The inputs of every fan-out kernel. DEMAND is the arrival rate or, for the inverse, the target;
 # LEVEL is q or the deadline; PROBABILITY is that of each width, if the width is random.
@@ -52,10 +52,6 @@ cdef int decline(Model* model, Py_ssize_t lane, const char* message) except -1 n
 cdef int decline_kinds(Model* model, int kinds, const char* message) except -1 nogil
 cdef void to_times(const Model* model, double* row) noexcept nogil
 cdef tuple kernels(Solver solve, demand, level, outputs, methods=*)
-
-
-cdef inline int kind_of(const Model* model, Py_ssize_t lane) noexcept nogil:
-    return JOIN if model.kinds == JOIN else model.kind[lane]
 
 
 cdef inline void fill(double* row, double value, Py_ssize_t size) noexcept nogil:

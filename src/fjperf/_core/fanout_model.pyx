@@ -91,6 +91,12 @@ cdef inline int too_wide(Tile* tile, Py_ssize_t lane, Py_ssize_t item) except -1
     )
 
 
+cdef inline int too_narrow(Tile* tile, Py_ssize_t lane, double width) except -1 nogil:
+    return mark_undefined(
+        tile, lane, "quorum must be at most the width, got {quorum!r} and {detail!r}", -1, width
+    )
+
+
 cdef int read_fixed_width(Tile* tile, Model* model) except -1 nogil:
     cdef const double* branches = tile.inputs[BRANCHES]
     cdef const double* width = tile.inputs[WIDTH]
@@ -132,6 +138,9 @@ cdef int read_random_width(Tile* tile, Model* model) except -1 nogil:
         for lane in range(size if faults else 0):
             if width > branches[lane] and probability[lane] > 0:
                 too_wide(tile, lane, item)
+        for lane in range(size if tile.inputs[QUORUM] else 0):
+            if tile.inputs[QUORUM][lane] > width and probability[lane] > 0:
+                too_narrow(tile, lane, width)
     for lane in range(size):
         model.width[lane] = tasks[lane]
         model.capacity[lane] = branches[lane] / tasks[lane]
@@ -159,9 +168,7 @@ cdef int classify(Tile* tile, Model* model, Py_ssize_t lane, bint unequal) excep
     cdef int policy = <int> tile.inputs[POLICY][0]
     cdef bint full = width == branches and not model.random_width
     if quorum > width and not model.random_width:
-        mark_undefined(
-            tile, lane, "quorum must be at most the width, got {quorum!r} and {detail!r}", -1, width
-        )
+        too_narrow(tile, lane, width)
         quorum = width
     cdef bint early = tile.inputs[QUORUM] != NULL and (quorum < width or model.random_width)
     model.quorum[lane], model.scv[lane] = quorum, scv
@@ -302,13 +309,14 @@ cdef int average(Model* model, Formula formula, double* result) except -1 nogil:
 cdef int decline(Model* model, Py_ssize_t lane, const char* message) except -1 nogil:
     """Say that no formula is accurate here, unless the answer is known to be infinite."""
     if model.unit[lane] < INFINITY:
-        mark_undefined(model.tile, lane, message, -1, model.load[lane])
+        mark_undefined(model.tile, lane, message)
     return 0
 
 
 cdef int decline_kinds(Model* model, int kinds, const char* message) except -1 nogil:
+    """`decline` the models of some kinds other than JOIN."""
     cdef Py_ssize_t lane
     for lane in range(model.size if model.kinds & kinds else 0):
-        if kind_of(model, lane) & kinds:
+        if model.kind[lane] & kinds:
             decline(model, lane, message)
     return 0

@@ -1,25 +1,41 @@
 """Order statistics and a heap for the fan-out simulator, with few branches to mispredict."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
+
+cdef enum:
+    FEW = 5
+
+
+cdef inline double kth_of_few(
+    const double* values, Py_ssize_t size, Py_ssize_t k, double sign
+) noexcept nogil:
+    """The k-th from one end, for k up to FEW, by passing each value along the best so far."""
+    cdef double best[FEW]
+    cdef double value, kept
+    cdef Py_ssize_t i, j
+    for j in range(FEW):
+        best[j] = INFINITY
+    for i in range(size):
+        value = sign * values[i]
+        for j in range(FEW):
+            kept = best[j]
+            best[j] = min(kept, value)
+            value = max(value, kept)
+    return sign * best[k - 1]
 
 
 cdef inline double kth_smallest(
     const double* values, Py_ssize_t size, Py_ssize_t k, double* scratch
 ) noexcept nogil:
-    """For non-negative values and k from 1 to `size`. `scratch` holds twice `size`."""
+    """For k from 1 to `size`. `scratch` holds twice `size`."""
     cdef double* below = scratch
     cdef double* above = scratch + size
-    cdef double pivot, value
-    cdef Py_ssize_t i, j, smaller, larger
-    if k == 1:
-        value = values[0]
-        for i in range(1, size):
-            value = min(value, values[i])
-        return value
-    while size > 16:
-        pivot = max(
-            min(values[0], values[size - 1]), min(max(values[0], values[size - 1]), values[size // 2])
-        )
+    cdef double first, last, pivot, value
+    cdef Py_ssize_t i, smaller, larger
+    while FEW < k <= size - FEW:
+        first, last = values[0], values[size - 1]
+        pivot = max(min(first, last), min(max(first, last), values[size // 2]))
         smaller = larger = 0
         for i in range(size):
             value = below[smaller] = above[larger] = values[i]
@@ -31,16 +47,14 @@ cdef inline double kth_smallest(
             values, k, size = above, k - (size - larger), larger
         else:
             return pivot
-    value = 0
-    for i in range(size):
-        smaller = 0
-        for j in range(size):
-            smaller += values[j] < values[i]
-        value = max(value, values[i] * (smaller < k))
-    return value
+    if k <= FEW:
+        return kth_of_few(values, size, k, 1)
+    return kth_of_few(values, size, size - k + 1, -1)
 
 
-cdef inline void push(int32_t* heap, Py_ssize_t size, int32_t item, const double* keys) noexcept nogil:
+cdef inline void push(
+    int32_t* heap, Py_ssize_t size, int32_t item, const double* keys
+) noexcept nogil:
     """Add to a heap of `size` items, the one with the least key first."""
     while size and keys[item] < keys[heap[(size - 1) >> 1]]:
         heap[size] = heap[(size - 1) >> 1]

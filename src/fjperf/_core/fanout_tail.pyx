@@ -47,6 +47,8 @@ from fjperf._core.arguments import NON_NEGATIVE, OPEN_FRACTION, POSITIVE
 from fjperf._core.signature import Input, Output
 
 cdef double LOWEST_Q = 0.1
+# Below this hazard, which is that of q = 0.2, the formula can dip 0.2% under the lower bound.
+cdef double CLAMPED_HAZARD = 0.2231
 
 
 cdef struct Level:
@@ -89,6 +91,13 @@ cdef void refine(
         )
 
 
+cdef inline bint any_below(const double* row, double limit, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t lane, count = 0
+    for lane in range(size):
+        count += row[lane] < limit
+    return count > 0
+
+
 cdef struct Deadline:
     const Model* model
     const double* x
@@ -125,13 +134,18 @@ cdef int refined_law(Model* model, const void* times, double* result) except -1 
         # Past this, the chance of missing underflows.
         x[lane] = min((<const double*> times)[lane], 800.0)
         low[lane] = max(x[lane], lowest[lane])
-        high[lane] = low[lane] + lowest[lane] - refined_lowest[lane]
-        high[lane] = max(high[lane], low[lane] + model.harmonic[lane] * model.load[lane] * 0.5)
+        high[lane] = low[lane] + max(
+            lowest[lane] - refined_lowest[lane], model.harmonic[lane] * model.load[lane] / 2
+        )
     find_roots(overshoot, &deadline, low, high, root, size)
     for lane in range(size):
         if x[lane] < refined_lowest[lane]:
             root[lane] = x[lane] * lowest[lane] / refined_lowest[lane]
     hazards_of_largest(root, model.width, result, size)
+    if any_below(result, CLAMPED_HAZARD, size):
+        series_hazards(model.width, model.slack, x, root, size)
+        for lane in range(size):
+            result[lane] = min(result[lane], root[lane])
     return 0
 
 
@@ -215,6 +229,10 @@ cdef int refined_quantiles(Model* model, const void* context, double* result) ex
     if model.random_width:
         return mixed_quantiles(model, refined_law, level, result)
     refine(model, level.independent, level.single, result)
+    if any_below(level.single, CLAMPED_HAZARD, size):
+        series_quantiles(model.width, model.slack, level.log_q, row, size)
+        for lane in range(size):
+            result[lane] = max(result[lane], row[lane])
     if model.kinds & GAMMA:
         fit_tasks(model, shape, scale)
         for lane in range(size):
@@ -252,12 +270,10 @@ cdef int require_accurate_gamma(Model* model, const double* q) except -1 nogil:
 
 cdef int require_accurate_quantile(Model* model) except -1 nogil:
     cdef const double* q = model.tile.inputs[LEVEL]
-    cdef Py_ssize_t lane, low = 0
+    cdef Py_ssize_t lane
     require_tail(model)
     require_accurate_gamma(model, q)
-    for lane in range(model.size):
-        low += q[lane] < LOWEST_Q
-    for lane in range(model.size if low else 0):
+    for lane in range(model.size if any_below(q, LOWEST_Q, model.size) else 0):
         if q[lane] < LOWEST_Q and (model.width[lane] > 1 or model.random_width):
             decline(
                 model, lane,

@@ -1,9 +1,10 @@
 """The checks that the formulas and the simulator share."""
 
-from typing import Any, Literal, TypeAlias
+from functools import reduce
+from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fjperf._core.arguments import DEVICES, POSITIVE, checked
 from fjperf._forks import Unequal
@@ -14,10 +15,8 @@ Undefined: TypeAlias = Literal["raise", "nan"]
 
 def unequal_branches(times: Unequal, branches: ArrayLike | None) -> ArrayLike:
     """`branches`, which `times` settles, keeping its shape if it was given."""
-    slowest: NDArray[Any] = times.times[0]
-    for time in times.times[1:]:
-        slowest = np.maximum(slowest, time)
-    checked("the slowest branch's service_time", slowest, POSITIVE)
+    if not any((time.astype(float) >= POSITIVE.low).all() for time in times.times):
+        checked("the slowest branch's service_time", reduce(np.maximum, times.times), POSITIVE)
     if branches is None:
         return len(times)
     if (checked("branches", branches, DEVICES) != len(times)).any():

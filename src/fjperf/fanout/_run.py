@@ -129,20 +129,26 @@ class Run:
         return total
 
     def _load(self, budget: int) -> tuple[float, bool]:
-        """The arrival rate over the highest stable one, and whether it is surely not 1.
-
-        Where that rate depends on who waits for whom, it is the rate at which a backlog clears.
-        """
+        """The arrival rate over the highest stable one, and whether its side of 1 is certain."""
         system = self.system
         rate = system.arrival_rate * system.unit
         if rate == 0:
             return 0.0, True
-        balances = system.placement == "least-work" and np.ptp(system.times) > 0
-        if system.policy == "fork-join" and not balances:
-            return rate * system.law.mean / (len(system.times) / system.mean_width), True
+        branches, equal = len(system.times), np.ptp(system.times) == 0
+        if system.policy == "fork-join" and (equal or system.placement != "least-work"):
+            return rate * system.law.mean / (branches / system.mean_width), True
+        if system.policy == "cancel" and equal and system.law.is_exponential:
+            # Busy branches finish sub-tasks at a steady rate, and a job takes a quorum of them.
+            return rate / (branches / system.quorum), True
         if system.law.mean == math.inf and (not system.quorum or system.policy == "fork-join"):
             return math.inf, True
-        simulator, length = system.simulator(0, self.rng), math.ceil(4 / system.share)
+        return self._load_from_backlog(rate, budget)
+
+    def _load_from_backlog(self, rate: float, budget: int) -> tuple[float, bool]:
+        """Where the highest rate depends on who waits for whom, it is how fast a backlog clears."""
+        # Slices that give each branch only a few sub-tasks overstate the load.
+        simulator, shortest = self.system.simulator(0, self.rng), math.ceil(4 / self.system.share)
+        length = min(shortest, math.ceil(budget / SLICES))
         while True:
             self._advance(simulator, BATCHES * length)
             horizons = [simulator.horizon()]
@@ -150,15 +156,17 @@ class Run:
                 self._advance(simulator, length)
                 horizons.append(simulator.horizon())
             load, error, _ = batch_means(rate * np.diff(horizons), length)
-            certain = bool(abs(load - 1) > 3 * error)
-            if certain or SLICES * length > budget:
+            certain = bool(load + 3 * error < 1 or (load - 3 * error > 1 and length >= shortest))
+            if certain or SLICES * length >= budget:
                 return float(load), certain
             length *= 4
 
     def _memory(self, load: float) -> float:
         """Roughly, the number of jobs over which response times are correlated."""
         system = self.system
-        mixing, settling = load / system.share, (1 + min(system.law.scv, 100)) / 2 / (1 - load) ** 2
+        # Cancelling cuts the longest services short.
+        scv = min(system.law.scv, 4 if system.quorum and system.policy != "fork-join" else 100)
+        mixing, settling = load / system.share, (1 + scv) / 2 / (1 - load) ** 2
         spell = mixing + settling if system.placement == "least-work" else max(mixing, 1) * settling
         return (2 + math.log(system.mean_width)) * spell
 
@@ -184,13 +192,14 @@ class Run:
         tail = Tail.of(histograms, system.unit, memory)
         if jobs < needed:
             tail = tail._replace(rarest=1.0)
-        if system.waits_for_every_queue and law.scv == math.inf and system.arrival_rate > 0:
+        endless_wait = system.waits_for_every_queue and load > 0 and law.scv == math.inf
+        if endless_wait or (law.mean == math.inf and not system.quorum):
             return Outcome(math.inf, 0.0, False, jobs, needed, tail)
         too_short = (
             jobs < needed or bool(means.too_short) or self._misses_rare_times(jobs, load, means)
         )
         mean, error = float(means.value) * system.unit, float(means.half_width) * system.unit
-        return Outcome(mean, error, too_short, jobs, max(needed, 4 * jobs * (jobs >= needed)), tail)
+        return Outcome(mean, error, too_short, jobs, needed if jobs < needed else 4 * jobs, tail)
 
     def _misses_rare_times(self, jobs: int, load: float, means: BatchMeans) -> bool:
         """Whether services too rare for the run to meet add more to the mean than its interval."""

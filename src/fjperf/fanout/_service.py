@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fjperf._core.arguments import NON_NEGATIVE, POSITIVE, checked, scalar
+from fjperf._core.arguments import NON_NEGATIVE, POSITIVE, as_array, checked, scalar
 from fjperf._core.fanout_service import Service
 from fjperf._results import Array
+
+_MOST_SAMPLES = 5 * 10**7
 
 
 class Law(NamedTuple):
@@ -20,6 +22,10 @@ class Law(NamedTuple):
     sampler: Callable[[np.random.Generator], Service]
     exceeded: Callable[[Array], Array] | None = None
     """The times exceeded with given small probabilities, for a law that may have a heavy tail."""
+
+    @property
+    def is_exponential(self) -> bool:
+        return self.scv == 1 and self.exceeded is None
 
     def unseen_square(self, draws: float) -> float:
         """The part of the mean square that comes from times too rare to show in `draws`."""
@@ -42,12 +48,13 @@ def given_law(service: Any) -> Law:
         return _distribution_law(service)
     if callable(service):
         raise TypeError(f"service must be a SciPy distribution or measured times, got {service!r}")
-    samples = checked("service", service, NON_NEGATIVE)
-    if samples.ndim != 1 or not samples.size:
+    samples = as_array("service", service)
+    if samples.ndim != 1 or not 0 < samples.size <= _MOST_SAMPLES:
         raise ValueError(
-            f"service must be a list of measured times or a SciPy distribution,"
-            f" got an array of shape {samples.shape}"
+            f"service must be a SciPy distribution or a list of 1 to {_MOST_SAMPLES:,} measured"
+            f" times, got an array of shape {samples.shape}"
         )
+    checked("service", samples, NON_NEGATIVE)
     scale = scalar("the mean of service", samples.mean(dtype=float), POSITIVE)
     samples = np.sort(np.divide(samples, scale, dtype=float))
 
