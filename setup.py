@@ -5,6 +5,7 @@ Each ``_core/*.pyx`` is translated once and compiled once per instruction set, i
 """
 
 import os
+import subprocess
 import sysconfig
 from pathlib import Path
 
@@ -30,8 +31,14 @@ if only := os.environ.get("FJPERF_BUILD_LEVELS"):
 
 # Neither -fno flag changes a value: they let square roots and branches vectorise.
 OPTIMISE = [] if MSVC else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
-# GCC cannot see that a tile is never empty, and would warn about every row on the stack.
-OPTIMISE += [] if MSVC else ["-Wno-maybe-uninitialized"]
+# GCC would unroll short lane loops before it can vectorise them, and move rows of accumulators
+# out of registers. It also cannot see that a tile is never empty, and would warn about them.
+GCC_TUNING = [
+    "--param=max-completely-peel-times=14",
+    "-fno-loop-unroll-and-jam",
+    "-fno-tree-loop-distribute-patterns",
+    "-Wno-maybe-uninitialized",
+]
 # The error analysis of the Markov bounds counts one rounding per operation.
 UNFUSED = [] if MSVC else ["-ffp-contract=off"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SANITIZE else []
@@ -90,6 +97,16 @@ class BuildExtensions(build_ext):
             for level in LEVELS:
                 (CORE / level).mkdir(exist_ok=True)
         super().run()
+
+    def build_extensions(self):
+        if not MSVC and self.accepts(GCC_TUNING):
+            for module in self.extensions:
+                module.extra_compile_args += GCC_TUNING
+        super().build_extensions()
+
+    def accepts(self, flags):
+        command = [*self.compiler.compiler_so, "-Werror", *flags, "-fsyntax-only", "-xc", "-"]
+        return subprocess.run(command, input=b"int x;", capture_output=True).returncode == 0
 
 
 setup(

@@ -20,7 +20,9 @@ def by_recursion(function, population, **model):
 def test_the_contour_integral_meets_the_recursion(model):
     think = model.pop("think_time")
     jobs = 20_000 + 100 * model.pop("population")
-    for model["think_time"] in think, jobs * model["service_times"].max() + think * 1e-12:
+    knee = jobs * model["service_times"].max() + think * 1e-12
+    for think_time in think, knee:
+        model["think_time"] = think_time
         far = fj.closed.mva(population=jobs, method="varki", **model)
         near = by_recursion(fj.closed.mva, jobs, **model)
         assert far.throughput == pytest.approx(near.throughput[0], rel=1e-13, abs=0)

@@ -91,9 +91,12 @@ def at_index(index: Sequence[int]) -> str:
 def checked(name: str, value: ArrayLike, valid: Range) -> NDArray[Any]:
     """`value` as an array, or a ValueError that names its first element outside `valid`."""
     # Models are built inside optimizers' loops, where NumPy's checks would cost more than solving.
-    if isinstance(value, float) or type(value) is int:
-        if valid.low <= value <= min(valid.high, 2**53) and not (valid.whole and value % 1):
-            return np.array(value)
+    if (
+        (isinstance(value, float) or type(value) is int)
+        and valid.low <= value <= min(valid.high, 2**53)
+        and not (valid.whole and value % 1)
+    ):
+        return np.array(value)
     array = as_array(name, value)
     # Comparing in float32 would round the ends of the range.
     good = np.greater_equal(array, valid.low, signature="dd->?")

@@ -15,6 +15,7 @@ cases are observed.
 """
 
 from libc.math cimport sqrt
+from libc.string cimport memset
 
 from fjperf._core.closed_stations cimport (
     BRANCHES,
@@ -50,14 +51,16 @@ cdef enum:
     QUEUE_UPPER
 
 
-cdef int stand_in(Tile* tile, Stations* stations, Kind kind, ProductForm* form, Row* delay) except -1 nogil:
+cdef int stand_in(
+    Tile* tile, Stations* stations, Kind kind, ProductForm* form, Row* delay
+) except -1 nogil:
     """Fill `form`, and `delay` with the part of the response time that it has as think time."""
     cdef Py_ssize_t i, k, lane, lanes = lanes_of(delay), size = stations.count * lanes
     cdef double* rows = reserve(tile, 1 + (kind == FASTER), 5 * stations.count)
     cdef const double* servers = tile.inputs[SERVERS]
     cdef const double* branches = tile.inputs[BRANCHES]
     cdef double* moved = rows + 4 * size
-    cdef double widest, mean, square
+    cdef double widest, mean, square, rest
     form.count, form.demand, form.shape = stations.count, rows, rows + size
     form.log_ratio, form.power, form.scratch = rows + 2 * size, rows + 3 * size, moved
     if kind == FASTER:
@@ -65,11 +68,13 @@ cdef int stand_in(Tile* tile, Stations* stations, Kind kind, ProductForm* form, 
             form.shape[k] = branches[k] / stations.widest[k]
         for k in range(size if tile.inputs[MEAN_WIDTH] else 0):
             mean, square = tile.inputs[MEAN_WIDTH][k], tile.inputs[MEAN_SQUARE_WIDTH][k]
-            form.shape[k] = min(branches[k] * mean / square, stations.shape[k]) if mean else form.shape[k]
+            if mean:
+                form.shape[k] = min(branches[k] * mean / square, stations.shape[k])
         for k in range(size):
-            form.demand[k] = stations.demand[k] if servers[k] == 1 else 0.0
+            form.demand[k] = stations.demand[k] * (1.0 if servers[k] == 1 else 0.0)
         for k in range(size):
-            moved[k] = stations.demand[k] * (stations.shape[k] - form.shape[k] if servers[k] == 1 else servers[k])
+            rest = stations.shape[k] - form.shape[k]
+            moved[k] = stations.demand[k] * (rest if servers[k] == 1 else servers[k])
         for i in range(tile.sizes[1] if tile.inputs[OWNERS] else 0):
             for lane in range(lanes):
                 moved[<Py_ssize_t> tile.inputs[OWNERS][i * lanes] * lanes + lane] = 0
@@ -93,8 +98,10 @@ cdef int stand_in(Tile* tile, Stations* stations, Kind kind, ProductForm* form, 
     return 0
 
 
-cdef void survey(Tile* tile, Stations* stations, Row* alone, Row* exact, Row* random) noexcept nogil:
-    """Per lane: a lone job's time, whether the product form is exact, and whether a width is random."""
+cdef void survey(
+    Tile* tile, Stations* stations, Row* alone, Row* exact, Row* random
+) noexcept nogil:
+    """Per lane: a lone job's time, whether it has a product form, whether a width is random."""
     cdef Py_ssize_t i, k, lane, lanes = lanes_of(alone)
     cdef const double* servers = tile.inputs[SERVERS]
     cdef const double* mean = tile.inputs[MEAN_WIDTH]
@@ -105,9 +112,8 @@ cdef void survey(Tile* tile, Stations* stations, Row* alone, Row* exact, Row* ra
         for lane in range(lanes):
             k = i * lanes + lane
             time.lane[lane] += stations.demand[k] * (servers[k] - 1)
-            plain.lane[lane] = 0.0 if (
-                (stations.demand[k] > 0) & (stations.widest[k] * servers[k] > 1)
-            ) else plain.lane[lane]
+            if (stations.demand[k] > 0) & (stations.widest[k] * servers[k] > 1):
+                plain.lane[lane] = 0
     alone[0], exact[0] = time, plain
     for k in range(stations.count * lanes if mean else 0):
         if 0 < mean[k] < stations.widest[k] and stations.demand[k] > 0:
@@ -115,103 +121,117 @@ cdef void survey(Tile* tile, Stations* stations, Row* alone, Row* exact, Row* ra
 
 
 cdef int bound(Tile* tile, Stations* stations, Row* _) except -1 nogil:
-    cdef ProductForm slower, faster
-    cdef Row slow, fast, slow_delay, fast_delay, alone, exact, random
+    cdef ProductForm forms[2]
+    cdef ProductForm* slower = forms
+    cdef ProductForm* faster = forms + (stations.any_forks or stations.any_servers)
+    cdef Row slow, fast, slow_delay, fast_delay, alone, exact, random, lowest, highest
     cdef Py_ssize_t lane
-    cdef double jobs, think, longest, shortest
+    cdef double jobs, think, longest, shortest, limit
     cdef double margin = 2e-16 * (stations.count + 64)  # covers rounding
     survey(tile, stations, &alone, &exact, &random)
-    stand_in(tile, stations, SLOWER, &slower, &slow_delay)
-    if stations.any_forks or stations.any_servers:
-        stand_in(tile, stations, FASTER, &faster, &fast_delay)
-    else:
-        faster, fast_delay = slower, slow_delay
-    bound_response(&slower, tile.method, True, &slow)
-    bound_response(&faster, tile.method, False, &fast)
+    stand_in(tile, stations, SLOWER, slower, &slow_delay)
+    fast_delay = slow_delay
+    if faster != slower:
+        stand_in(tile, stations, FASTER, faster, &fast_delay)
+    bound_response(slower, tile.method, True, &slow)
+    bound_response(faster, tile.method, False, &fast)
     for lane in range(lanes_of(_)):
         jobs, think = tile.inputs[POPULATION][lane], stations.think[lane]
-        longest = slow_delay.lane[lane] + (
-            asymptotic(&slower, lane, jobs, True) if random.lane[lane] else slow.lane[lane]
-        )
+        limit = asymptotic(slower, lane, jobs, True)
+        longest = slow_delay.lane[lane] + (limit if random.lane[lane] else slow.lane[lane])
         shortest = fast_delay.lane[lane] + fast.lane[lane]
-        # Product-form networks get each method as published. Stand-ins are held to the real limits.
-        if not exact.lane[lane]:
-            longest = min(longest, jobs * alone.lane[lane] + (jobs - 1) * think)
-            shortest = max(shortest, alone.lane[lane], saturated(jobs, stations.bottleneck[lane], think))
+        # Product forms get each method as published. Stand-ins are held to the real limits.
+        limit = min(longest, jobs * alone.lane[lane] + (jobs - 1) * think)
+        longest = longest if exact.lane[lane] else limit
+        limit = max(shortest, alone.lane[lane], saturated(jobs, stations.bottleneck[lane], think))
+        shortest = shortest if exact.lane[lane] else limit
+        lowest.lane[lane] = jobs / ((think + longest) * (1 + margin)) if jobs else 0.0
+        highest.lane[lane] = jobs / ((think + shortest) * (1 - margin)) if jobs else 0.0
         slow.lane[lane] = longest * (1 + margin) if jobs else 0.0
         fast.lane[lane] = max(shortest, alone.lane[lane]) * (1 - margin) if jobs else 0.0
-        longest, shortest = (think + longest) * (1 + margin), (think + shortest) * (1 - margin)
-        (<Row*> tile.outputs[THROUGHPUT_LOWER]).lane[lane] = jobs / longest if jobs else 0.0
-        (<Row*> tile.outputs[THROUGHPUT_UPPER]).lane[lane] = jobs / shortest if jobs else 0.0
-    (<Row*> tile.outputs[RESPONSE_LOWER])[0], (<Row*> tile.outputs[RESPONSE_UPPER])[0] = fast, slow
+    (<Row*> tile.outputs[THROUGHPUT_LOWER])[0] = lowest
+    (<Row*> tile.outputs[THROUGHPUT_UPPER])[0] = highest
+    (<Row*> tile.outputs[RESPONSE_LOWER])[0] = fast
+    (<Row*> tile.outputs[RESPONSE_UPPER])[0] = slow
     if tile.method <= GB:
-        bound_queues(&slower, True, <Row*> tile.outputs[QUEUE_LOWER])
-        bound_queues(&faster, False, <Row*> tile.outputs[QUEUE_UPPER])
+        bound_queues(slower, True, <Row*> tile.outputs[QUEUE_LOWER])
+        bound_queues(faster, False, <Row*> tile.outputs[QUEUE_UPPER])
+    else:
+        memset(tile.outputs[QUEUE_LOWER], 0, stations.count * sizeof(Row))
+        memset(tile.outputs[QUEUE_UPPER], 0, stations.count * sizeof(Row))
     apply_littles_law(tile, stations, &exact, margin)
     if tile.inputs[DELAYS]:
         add_delays(tile, stations, margin, _)
     return 0
 
 
-cdef void apply_littles_law(Tile* tile, Stations* stations, Row* exact, double margin) noexcept nogil:
+cdef void apply_littles_law(
+    Tile* tile, Stations* stations, Row* exact, double margin
+) noexcept nogil:
     """A station holds at least X h D jobs, and what the others leave of X R.
 
     In a product form the bottlenecks share their jobs in proportion to h, so they count as one.
     """
-    cdef Py_ssize_t i, k, lane, lanes = lanes_of(exact)
-    cdef double* lower = tile.outputs[QUEUE_LOWER]
-    cdef double* upper = tile.outputs[QUEUE_UPPER]
-    cdef const double* servers = tile.inputs[SERVERS]
+    cdef Py_ssize_t i, lane
+    cdef Row* lower = <Row*> tile.outputs[QUEUE_LOWER]
+    cdef Row* upper = <Row*> tile.outputs[QUEUE_UPPER]
+    cdef Row* servers = <Row*> tile.inputs[SERVERS]
+    cdef Row* demand = <Row*> stations.demand
+    cdef Row* shape = <Row*> stations.shape
     cdef Row slow = (<Row*> tile.outputs[THROUGHPUT_LOWER])[0]
-    cdef Row fast = (<Row*> tile.outputs[THROUGHPUT_UPPER])[0]
-    cdef Row jobs = (<Row*> tile.inputs[POPULATION])[0]
-    cdef Row spare, owed, tied_shape, tied_lower, tied_upper, most
-    cdef double low, high, share
-    cdef bint geometric, tied
-    for lane in range(lanes):
-        # The most and the fewest jobs at the stations, less the stations' own bounds.
-        low = tile.outputs[RESPONSE_LOWER][lane]
-        high = tile.outputs[RESPONSE_UPPER][lane]
-        most.lane[lane] = min(jobs.lane[lane], slow.lane[lane] * high * (1 + 4 * margin))
+    cdef Row most, geometric, tie, tied_shape, tied_lower, tied_upper
+    cdef Row spare, owed  # the most and the fewest jobs in all, less the stations' own bounds
+    cdef double jobs, low, high, tied, share
+    for lane in range(lanes_of(exact)):
+        jobs = tile.inputs[POPULATION][lane]
+        low, high = tile.outputs[RESPONSE_LOWER][lane], tile.outputs[RESPONSE_UPPER][lane]
+        most.lane[lane] = min(jobs, slow.lane[lane] * high * (1 + 4 * margin))
         spare.lane[lane] = most.lane[lane] * (1 + 4 * margin)
-        owed.lane[lane] = jobs.lane[lane] * low / (stations.think[lane] + low + 1e-300) * (1 - 4 * margin)
+        owed.lane[lane] = jobs * low / (stations.think[lane] + low + 1e-300) * (1 - 4 * margin)
+        geometric.lane[lane] = exact.lane[lane] * min(jobs, 1.0) * (tile.method <= GB)
+        low = stations.bottleneck[lane]
+        tie.lane[lane] = low if exact.lane[lane] else -1.0
         tied_shape.lane[lane] = tied_lower.lane[lane] = tied_upper.lane[lane] = 0
     for i in range(stations.count):
-        for lane in range(lanes):
-            k = i * lanes + lane
-            geometric = (tile.method <= GB) & (exact.lane[lane] != 0) & (jobs.lane[lane] > 0)
-            tied = (exact.lane[lane] != 0) & (stations.demand[k] == stations.bottleneck[lane])
-            low = slow.lane[lane] * stations.shape[k] * stations.demand[k] * servers[k]
-            low = max(low, lower[k] * (1 - margin)) if geometric else low
-            high = min(upper[k] * (1 + margin), most.lane[lane]) if geometric else most.lane[lane]
-            high = high if stations.demand[k] else 0.0
+        for lane in range(lanes_of(exact)):
+            tied = 1.0 if demand[i].lane[lane] == tie.lane[lane] else 0.0
+            low = shape[i].lane[lane] * demand[i].lane[lane] * servers[i].lane[lane]
+            low = max(
+                low * slow.lane[lane], lower[i].lane[lane] * geometric.lane[lane] * (1 - margin)
+            )
+            high = min(upper[i].lane[lane] * (1 + margin), most.lane[lane])
+            high = high if geometric.lane[lane] else most.lane[lane]
+            high = high if demand[i].lane[lane] else 0.0
             spare.lane[lane] -= low
             owed.lane[lane] -= high * (1 + margin)
-            tied_shape.lane[lane] += stations.shape[k] if tied else 0.0
-            tied_lower.lane[lane] += low if tied else 0.0
-            tied_upper.lane[lane] += high if tied else 0.0
-            lower[k], upper[k] = low, high
-    for lane in range(lanes):
+            tied_shape.lane[lane] += tied * shape[i].lane[lane]
+            tied_lower.lane[lane] += tied * low
+            tied_upper.lane[lane] += tied * high
+            lower[i].lane[lane], upper[i].lane[lane] = low, high
+    for lane in range(lanes_of(exact)):
         tied_shape.lane[lane] = 1 / max(tied_shape.lane[lane], 1.0)
     for i in range(stations.count):
-        for lane in range(lanes):
-            k = i * lanes + lane
-            tied = (exact.lane[lane] != 0) & (stations.demand[k] == stations.bottleneck[lane])
-            share = stations.shape[k] * tied_shape.lane[lane] if tied else 1.0
-            low = share * (owed.lane[lane] + (tied_upper.lane[lane] if tied else upper[k]))
-            high = share * (spare.lane[lane] + (tied_lower.lane[lane] if tied else lower[k]))
-            lower[k], upper[k] = max(lower[k], low), min(upper[k], high)
+        for lane in range(lanes_of(exact)):
+            low, high = lower[i].lane[lane], upper[i].lane[lane]
+            share = shape[i].lane[lane] * tied_shape.lane[lane]
+            if demand[i].lane[lane] == tie.lane[lane]:
+                low, high = tied_lower.lane[lane], tied_upper.lane[lane]
+            else:
+                share = 1
+            lower[i].lane[lane] = max(lower[i].lane[lane], share * (owed.lane[lane] + high))
+            upper[i].lane[lane] = min(upper[i].lane[lane], share * (spare.lane[lane] + low))
 
 
 cdef void add_delays(Tile* tile, Stations* stations, double margin, Row* _) noexcept nogil:
     """Delay stations were part of the think time so far."""
     cdef Py_ssize_t k, lane, side
-    cdef double time
+    cdef double time, rate
     for k in range(stations.count * lanes_of(_)):
         lane = k % lanes_of(_)
         time = tile.inputs[DELAYS][k] * stations.scale[k] if tile.inputs[POPULATION][lane] else 0.0
         for side in range(2):
-            tile.outputs[QUEUE_LOWER + side][k] += time * tile.outputs[THROUGHPUT_LOWER + side][lane]
+            rate = tile.outputs[THROUGHPUT_LOWER + side][lane]
+            tile.outputs[QUEUE_LOWER + side][k] += time * rate
             tile.outputs[RESPONSE_LOWER + side][lane] += time * (1 + (2 * side - 1) * margin)
 
 

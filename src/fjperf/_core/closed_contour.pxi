@@ -7,7 +7,7 @@
 #     f(u) = (N + 1) psi(u) + sum of h_i psi(-y_i u).
 #
 # On the path of steepest descent, f(u) = -t^2 / 2, so the trapezoidal rule in t converges
-# geometrically. Writing E for the normalised integral and a_i = h_i z0 (1 + y_i)(1 + u)/(1 - y_i u),
+# geometrically. With E the normalised integral and a_i = h_i z0 (1 + y_i)(1 + u)/(1 - y_i u),
 #
 #     X = z0 (1 + E[u]),   Q_i = D_i E[a_i],   dX/dD_i = z0 Cov(u, a_i),   dX/dZ = z0^2 Var(u).
 #
@@ -43,13 +43,15 @@ cdef int integrate_contour(Network* network, Row* record, double stop, double ba
     cdef Py_ssize_t size = terms * lanes_of(record)
     cdef double* rows = reserve(network.tile, EXTRA_SLOT, 7 * terms)
     cdef Row last_real, last_imag
+    cdef double jobs, real, imag
     path.terms, path.weight, path.rate, path.modulus = terms, rows, rows + size, rows + 2 * size
     path.real, path.angle = rows + 3 * size, rows + 4 * size
     path.mean_a, path.mean_ua = rows + 5 * size, rows + 6 * size
     memset(path.mean_a, 0, 2 * size * sizeof(double))
     memcpy(path.weight, network.stations.shape, (terms - 1) * sizeof(Row))
     for lane in range(lanes_of(record)):
-        (<Row*> path.weight)[terms - 1].lane[lane] = max(wanted(network.tile, lane, stop), stop) - back + 1
+        jobs = max(wanted(network.tile, lane, stop), stop) - back
+        (<Row*> path.weight)[terms - 1].lane[lane] = jobs + 1
         (<Row*> path.rate)[terms - 1].lane[lane] = -1
         path.u_real[lane] = path.u_imag[lane] = 0
         path.moments[0][lane] = path.moments[1][lane] = path.moments[2][lane] = 0
@@ -60,11 +62,12 @@ cdef int integrate_contour(Network* network, Row* record, double stop, double ba
         add_node(&path, node * CONTOUR_STEP, network.goal, record)
         # A two-step Adams-Bashforth guess at the next node.
         for lane in range(lanes_of(record)):
+            real, imag = path.slope_real[lane], path.slope_imag[lane]
             if not node:
-                last_real.lane[lane], last_imag.lane[lane] = 0, path.slope_imag[lane]
-            path.u_real[lane] += CONTOUR_STEP * (1.5 * path.slope_real[lane] - 0.5 * last_real.lane[lane])
-            path.u_imag[lane] += CONTOUR_STEP * (1.5 * path.slope_imag[lane] - 0.5 * last_imag.lane[lane])
-            last_real.lane[lane], last_imag.lane[lane] = path.slope_real[lane], path.slope_imag[lane]
+                last_real.lane[lane], last_imag.lane[lane] = real, imag
+            path.u_real[lane] += CONTOUR_STEP * (1.5 * real - 0.5 * last_real.lane[lane])
+            path.u_imag[lane] += CONTOUR_STEP * (1.5 * imag - 0.5 * last_imag.lane[lane])
+            last_real.lane[lane], last_imag.lane[lane] = real, imag
         checkpoint(network.tile, 20 * size)
     record_contour(network, &path, record)
     return 0
@@ -76,11 +79,11 @@ cdef void find_saddle(Network* network, Path* path, Row* _) noexcept nogil:
     cdef Row* demand = <Row*> network.stations.demand
     cdef Row* weight = <Row*> path.weight
     cdef Row largest, y, shortfall, slope
-    cdef double share, inverse, think, step
+    cdef double floor, gap, share, inverse, think, step
     for lane in range(lanes_of(_)):
         # A floor that keeps y at most 1 when think time dominates, even with no demand at all.
-        think = network.stations.think[lane]
-        largest.lane[lane] = max(network.stations.bottleneck[lane], 0.5 * think / weight[count].lane[lane])
+        floor = 0.5 * network.stations.think[lane] / weight[count].lane[lane]
+        largest.lane[lane] = max(network.stations.bottleneck[lane], floor)
         y.lane[lane] = 0
     for _iteration in range(200):  # y at least doubles until it is near, and is below 2**50
         for lane in range(lanes_of(_)):
@@ -91,7 +94,8 @@ cdef void find_saddle(Network* network, Path* path, Row* _) noexcept nogil:
             slope.lane[lane] = think * inverse * inverse
         for i in range(count):
             for lane in range(lanes_of(_)):
-                inverse = 1 / (largest.lane[lane] + (largest.lane[lane] - demand[i].lane[lane]) * y.lane[lane])
+                gap = largest.lane[lane] - demand[i].lane[lane]
+                inverse = 1 / (largest.lane[lane] + gap * y.lane[lane])
                 share = demand[i].lane[lane] * inverse
                 (<Row*> path.rate)[i].lane[lane] = share * y.lane[lane]
                 shortfall.lane[lane] -= weight[i].lane[lane] * share * y.lane[lane]
@@ -102,7 +106,8 @@ cdef void find_saddle(Network* network, Path* path, Row* _) noexcept nogil:
         for lane in range(lanes_of(_)):
             step = shortfall.lane[lane] / slope.lane[lane]
             y.lane[lane] += step
-            moving += (step > 1e-9 * y.lane[lane]) & (shortfall.lane[lane] > 1e-15 * weight[count].lane[lane])
+            gap = shortfall.lane[lane] / weight[count].lane[lane]
+            moving += (step > 1e-9 * y.lane[lane]) & (gap > 1e-15)
 
 
 cdef inline void sum_slopes(Path* path, Row* real, Row* imag) noexcept nogil:
@@ -123,7 +128,7 @@ cdef inline void sum_slopes(Path* path, Row* real, Row* imag) noexcept nogil:
 cdef inline void psi(
     double a, double b, double log_modulus, double angle, double* real, double* imag
 ) noexcept nogil:
-    """psi(x) for x = a + ib. Near 0, with s = x / (2 + x), it is x s - 2 s^3 (1/3 + s^2/5 + ...)."""
+    """psi(x), x = a + ib. Near 0, with s = x / (2 + x), it is x s - 2 s^3 (1/3 + s^2/5 + ...)."""
     cdef double inverse = 1 / ((2 + a) * (2 + a) + b * b)
     cdef double s_real = (a * (2 + a) + b * b) * inverse, s_imag = 2 * b * inverse
     cdef double q_real = s_real * s_real - s_imag * s_imag, q_imag = 2 * s_real * s_imag
@@ -219,7 +224,7 @@ cdef void add_node(Path* path, double t, Goal goal, Row* _) noexcept nogil:
 
 cdef void record_contour(Network* network, Path* path, Row* record) noexcept nogil:
     cdef Py_ssize_t i, k, lane, count = network.stations.count
-    cdef double z0, total, mean_u, factor
+    cdef double z0, total, mean_u, factor, covariance
     for lane in range(lanes_of(record)):
         z0, total = path.z0[lane], path.moments[0][lane]
         mean_u = path.moments[1][lane] / total
@@ -229,9 +234,11 @@ cdef void record_contour(Network* network, Path* path, Row* record) noexcept nog
             factor = path.weight[k] * z0 * (1 + path.rate[k]) / total
             record[1 + i].lane[lane] = factor * path.mean_a[k]
             if network.goal == GRADIENT:
-                record[count + 2 + i].lane[lane] = z0 * factor * (path.mean_ua[k] - mean_u * path.mean_a[k])
+                covariance = path.mean_ua[k] - mean_u * path.mean_a[k]
+                record[count + 2 + i].lane[lane] = z0 * factor * covariance
             else:
                 record[1 + i].lane[lane] *= network.stations.demand[k]
         if network.goal == GRADIENT:
             record[count + 1].lane[lane] = record.lane[lane]
-            record[2 * count + 2].lane[lane] = z0 * z0 * (path.moments[2][lane] / total - mean_u * mean_u)
+            covariance = path.moments[2][lane] / total - mean_u * mean_u
+            record[2 * count + 2].lane[lane] = z0 * z0 * covariance

@@ -73,8 +73,8 @@ cdef void summarise(ProductForm* form, Row* _) noexcept nogil:
     for i in range(form.count):
         for lane in range(lanes):
             k = i * lanes + lane
-            ratio = form.demand[k] * unit.lane[lane]
-            weight = form.shape[k] if form.demand[k] else 0.0
+            ratio, weight = form.demand[k] * unit.lane[lane], form.shape[k]
+            weight = weight if form.demand[k] else 0.0
             moments[0].lane[lane] += weight
             moments[1].lane[lane] += weight * ratio
             moments[2].lane[lane] += weight * ratio * ratio
@@ -97,13 +97,17 @@ cdef inline double saturated(double n, double largest, double think) noexcept no
     return n * largest * (1 - 1e-15) - think
 
 
-cdef inline double asymptotic(const ProductForm* form, Py_ssize_t lane, double n, bint slow) noexcept nogil:
+cdef inline double asymptotic(
+    const ProductForm* form, Py_ssize_t lane, double n, bint slow
+) noexcept nogil:
     if slow:
         return form.load[lane] + form.largest[lane] * max(n - 1, 0.0)
     return max(form.load[lane], saturated(n, form.largest[lane], form.think[lane]))
 
 
-cdef inline double busy(const ProductForm* form, Py_ssize_t lane, double n, double response) noexcept nogil:
+cdef inline double busy(
+    const ProductForm* form, Py_ssize_t lane, double n, double response
+) noexcept nogil:
     return max(n, 0.0) * response / (form.think[lane] + response)
 
 
@@ -111,8 +115,8 @@ cdef inline double by_slope(
     const ProductForm* form, Py_ssize_t lane, double n, double slope, bint slow
 ) noexcept nogil:
     """BJB or PB."""
-    cdef double response = form.load[lane] + slope * busy(form, lane, n - 1, asymptotic(form, lane, n - 1, slow))
-    return max(response, saturated(n, form.largest[lane], form.think[lane]))
+    cdef double others = busy(form, lane, n - 1, asymptotic(form, lane, n - 1, slow))
+    return max(form.load[lane] + slope * others, saturated(n, form.largest[lane], form.think[lane]))
 
 
 cdef inline void geometric_rate(
@@ -137,7 +141,8 @@ cdef inline void geometric_excess(const ProductForm* form, bint slow, Row* exces
     """e, as a sum of positive terms: a station's share of h D falls from 1 as y^(N-1) does."""
     cdef Py_ssize_t i, k, lane, lanes = lanes_of(excess)
     cdef Row rate, idle, decay, tied, rest
-    cdef double gap, share
+    cdef double gap, share, shape
+    cdef bint is_tied
     geometric_rate(form, 1, slow, &rate, &idle, &decay)
     for lane in range(lanes):
         decay.lane[lane] = max((form.jobs[lane] - 1) * decay.lane[lane], -200.0)
@@ -147,9 +152,12 @@ cdef inline void geometric_excess(const ProductForm* form, bint slow, Row* exces
         for lane in range(lanes):
             k = i * lanes + lane
             gap = (form.largest[lane] - form.demand[k]) * rate.lane[lane]
-            share = (idle.lane[lane] + gap * form.power[k] * decay.lane[lane]) / (idle.lane[lane] + gap)
-            tied.lane[lane] += form.shape[k] if form.demand[k] == form.largest[lane] else 0.0
-            rest.lane[lane] += 0.0 if form.demand[k] == form.largest[lane] else form.shape[k] * form.demand[k] * share
+            share = idle.lane[lane] + gap * form.power[k] * decay.lane[lane]
+            share /= idle.lane[lane] + gap
+            shape, is_tied = form.shape[k], form.demand[k] == form.largest[lane]
+            share *= shape * form.demand[k]
+            tied.lane[lane] += shape if is_tied else 0.0
+            rest.lane[lane] += 0.0 if is_tied else share
     for lane in range(lanes):
         excess.lane[lane] = rest.lane[lane] + max(tied.lane[lane], 0.0) * form.largest[lane]
 
@@ -165,11 +173,13 @@ cdef inline double square_root_bound(
     return 2 * c / (root + b) if b > 0 else 0.5 * (root - b)
 
 
-cdef inline void bound_response(const ProductForm* form, int method, bint slow, Row* result) noexcept nogil:
+cdef inline void bound_response(
+    const ProductForm* form, int method, bint slow, Row* result
+) noexcept nogil:
     cdef Py_ssize_t lane
     cdef int family
     cdef Row excess, candidate
-    cdef double n, slope
+    cdef double n, slope, best, other
     cdef bint first = True
     if method <= GB:
         geometric_excess(form, slow, &excess)
@@ -198,8 +208,8 @@ cdef inline void bound_response(const ProductForm* form, int method, bint slow, 
         if first:
             result[0], first = candidate, False
         for lane in range(lanes_of(result)):
-            n = result.lane[lane]
-            result.lane[lane] = min(n, candidate.lane[lane]) if slow else max(n, candidate.lane[lane])
+            best, other = result.lane[lane], candidate.lane[lane]
+            result.lane[lane] = min(best, other) if slow else max(best, other)
 
 
 cdef inline void bound_queues(const ProductForm* form, bint slow, Row* queues) noexcept nogil:
@@ -207,7 +217,7 @@ cdef inline void bound_queues(const ProductForm* form, bint slow, Row* queues) n
     cdef Py_ssize_t i, k, lane, lanes = lanes_of(queues)
     cdef Row rate, idle, log_busy
     cdef double* powers = form.scratch
-    cdef double gap
+    cdef double gap, terms, jobs
     geometric_rate(form, 0, slow, &rate, &idle, &log_busy)
     for i in range(form.count):
         for lane in range(lanes):
@@ -218,6 +228,6 @@ cdef inline void bound_queues(const ProductForm* form, bint slow, Row* queues) n
         for lane in range(lanes):
             k = i * lanes + lane
             gap = idle.lane[lane] + (form.largest[lane] - form.demand[k]) * rate.lane[lane]
-            queues[i].lane[lane] = form.shape[k] * form.demand[k] * rate.lane[lane] * (
-                -powers[k] / gap if gap > 1e-200 else form.jobs[lane]
-            )
+            terms, jobs = -powers[k] / gap, form.jobs[lane]
+            terms = terms if gap > 1e-200 else jobs
+            queues[i].lane[lane] = form.shape[k] * form.demand[k] * rate.lane[lane] * terms

@@ -58,7 +58,8 @@ cdef double count_points(const Model* model, Py_ssize_t lane) noexcept nogil:
 cdef int limit_work(Model* model, const Lattice* lattice) except -1 nogil:
     cdef Tile* tile = model.tile
     cdef double points = count_points(model, lattice.first)
-    cdef double work = (points + 4 * BLOCK * lattice.total) * (model.classes + 1) * (model.stations + 4)
+    cdef double per_point = (model.classes + 1) * (model.stations + 4)
+    cdef double work = per_point * (points + 4 * BLOCK * lattice.total)  # a level has some overhead
     if work > MAX_LATTICE_WORK:
         refuse(
             tile, lattice.first, "the populations make a lattice of {detail:.3g} points, which"
@@ -97,8 +98,8 @@ cdef int lay_out(Model* model, Lattice* lattice) except -1 nogil:
     padding = (padding + BLOCK - 1) // BLOCK * BLOCK
     lattice.size = (distance + BLOCK - 1) // BLOCK * BLOCK
     # An odd number of cache lines keeps the stations' arrays out of each other's cache sets.
-    lattice.pitch = lattice.size + padding + NARROW
-    rows = reserve(model.tile, 2, (<double> classes * lattice.size + <double> stations * lattice.pitch) / lanes + 1)
+    lattice.pitch = lattice.size + padding + BLOCK // 2
+    rows = reserve(model.tile, 2, (classes * lattice.size + stations * lattice.pitch) // lanes + 1)
     lattice.counts = rows
     lattice.factors = rows + classes * lattice.size + padding
     fill_blocks(model, lattice)
@@ -123,7 +124,9 @@ cdef void fill_blocks(const Model* model, Lattice* lattice) noexcept nogil:
             relief_coefficients(constants[0].at[j], 1, &constants[1].at[j], &constants[2].at[j])
 
 
-cdef void fill_arrays(const Model* model, Lattice* lattice, Py_ssize_t padding, Py_ssize_t used) noexcept nogil:
+cdef void fill_arrays(
+    const Model* model, Lattice* lattice, Py_ssize_t padding, Py_ssize_t used
+) noexcept nogil:
     cdef Py_ssize_t r, i, k, run, distance
     cdef double* others = lattice.counts + lattice.largest * lattice.size
     cdef double* counts
@@ -147,7 +150,9 @@ cdef void fill_arrays(const Model* model, Lattice* lattice, Py_ssize_t padding, 
 cdef int climb(Model* model, Lattice* lattice) except -1 nogil:
     cdef Py_ssize_t r, i, j, block, start, live, lanes = model.tile.lanes
     cdef const double* others = lattice.counts + lattice.largest * lattice.size
-    cdef double level = 1, most = jobs_of(model, lattice.largest, lattice.first) if model.classes else 0
+    cdef double* target
+    cdef double level = 1
+    cdef double most = jobs_of(model, lattice.largest, lattice.first) if model.classes else 0
     while level < lattice.total:
         for block in range(lattice.size // BLOCK - 1, -1, -1):
             start, live = block * BLOCK, 0
@@ -160,12 +165,14 @@ cdef int climb(Model* model, Lattice* lattice) except -1 nogil:
     for r in range(model.classes):
         for i in range(model.stations):
             start = i * lattice.pitch + lattice.top - lattice.distances[r]
-            for j in range(lattice.models):
-                model.factor[(r * model.stations + i) * lanes + lattice.first + j] = lattice.factors[start + j]
+            target = model.factor + (r * model.stations + i) * lanes + lattice.first
+            memcpy(target, lattice.factors + start, lattice.models * sizeof(double))
     return 0
 
 
-cdef inline void update_block(const Model* model, Lattice* lattice, Py_ssize_t start, double level) noexcept nogil:
+cdef inline void update_block(
+    const Model* model, Lattice* lattice, Py_ssize_t start, double level
+) noexcept nogil:
     cdef Py_ssize_t r, i, j, stations = model.stations
     cdef const double* others = lattice.counts + lattice.largest * lattice.size + start
     cdef const double* counts
@@ -173,7 +180,7 @@ cdef inline void update_block(const Model* model, Lattice* lattice, Py_ssize_t s
     cdef const Block* demand
     cdef const Block* constants
     cdef Block total
-    cdef double count, per_job = 1 / level
+    cdef double count, sign, shift, per_job = 1 / level
     for r in range(model.classes):
         total, demand = lattice.think[r], lattice.demand + r * stations
         before = lattice.factors + start - lattice.distances[r]
@@ -182,8 +189,9 @@ cdef inline void update_block(const Model* model, Lattice* lattice, Py_ssize_t s
                 total.at[j] += demand[i].at[j] * before[j]
             before += lattice.pitch
         counts = lattice.counts + r * lattice.size + start
+        sign, shift = (-1.0, level) if r == lattice.largest else (1.0, 0.0)
         for j in range(BLOCK):
-            count = level - others[j] if r == lattice.largest else counts[j]
+            count = shift + sign * counts[j]
             total.at[j] = (count if others[j] <= level else 0.0) / total.at[j]
         lattice.throughput[r] = total
     for i in range(stations):

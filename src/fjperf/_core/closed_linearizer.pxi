@@ -100,6 +100,7 @@ cdef inline bint sweep(Model* model, Iterate* iterate, Row* moving) noexcept nog
     cdef Row* demand = <Row*> model.demand
     cdef Row* factors = <Row*> model.factor
     cdef Row total, value, excess
+    cdef double change
     for i in range(stations):
         for lane in range(lanes_of(moving)):
             total.lane[lane] = 0
@@ -126,10 +127,8 @@ cdef inline bint sweep(Model* model, Iterate* iterate, Row* moving) noexcept nog
         for k in range(r * stations, (r + 1) * stations):
             for lane in range(lanes_of(moving)):
                 value.lane[lane] = demand[k].lane[lane] * factors[k].lane[lane] * total.lane[lane]
-                excess.lane[lane] = max(
-                    excess.lane[lane],
-                    fabs(value.lane[lane] - shares[k].lane[lane]) - TOLERANCE * value.lane[lane] - 1e-300,
-                )
+                change = fabs(value.lane[lane] - shares[k].lane[lane]) - 1e-300
+                excess.lane[lane] = max(excess.lane[lane], change - TOLERANCE * value.lane[lane])
             shares[k] = value
     moving[0] = excess
     for lane in range(lanes_of(moving)):

@@ -5,7 +5,7 @@ exceeds its demand D_ri. Everything else follows by Little's law.
 """
 
 from libc.math cimport fabs
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fjperf._core.closed_stations cimport look_up_harmonic, refined_factor, relief_coefficients
 from fjperf._core.driver cimport Kernel, checkpoint, mark_undefined, refuse, reserve
@@ -55,7 +55,8 @@ cdef int solve(Tile* tile) except -1 nogil:
 
 
 cdef int read_model(Tile* tile, Model* model) except -1 nogil:
-    cdef Py_ssize_t r, k, lane, lanes = tile.lanes, classes = tile.sizes[0], stations = tile.sizes[1]
+    cdef Py_ssize_t r, k, lane, lanes = tile.lanes
+    cdef Py_ssize_t classes = tile.sizes[0], stations = tile.sizes[1]
     cdef Py_ssize_t size = classes * stations * lanes
     cdef double* rows = reserve(tile, 0, 2 * classes * stations + stations + classes)
     cdef double total[WIDE]
@@ -138,14 +139,15 @@ cdef void report(Model* model) noexcept nogil:
         for i in range(stations):
             for lane in range(lanes):
                 k = (r * stations + i) * lanes + lane
-                residence[k] = model.demand[k] * model.factor[k] if model.jobs[r * lanes + lane] else 0.0
+                residence[k] = model.demand[k] * model.factor[k] * (model.jobs[r * lanes + lane] > 0)
                 total[lane] += residence[k]
         for lane in range(lanes):
             k = r * lanes + lane
             response[k], throughput[k] = total[lane], model.jobs[k] / (model.think[k] + total[lane])
         for i in range(stations):
             for lane in range(lanes):
-                busy[i * lanes + lane] += throughput[r * lanes + lane] * model.demand[(r * stations + i) * lanes + lane]
+                k = (r * stations + i) * lanes + lane
+                busy[i * lanes + lane] += throughput[r * lanes + lane] * model.demand[k]
     # The approximations can load a device slightly past 1: slow down the classes that use it.
     for r in range(model.classes):
         for lane in range(lanes):
@@ -153,10 +155,11 @@ cdef void report(Model* model) noexcept nogil:
         for i in range(stations):
             for lane in range(lanes):
                 k = (r * stations + i) * lanes + lane
-                overload[lane] = max(overload[lane], busy[i * lanes + lane] if residence[k] else 0.0)
+                overload[lane] = max(overload[lane], busy[i * lanes + lane] * (residence[k] > 0))
         for lane in range(lanes):
             k = r * lanes + lane
-            stretch = (overload[lane] - 1) * (model.think[k] + response[k]) if overload[lane] > 1 + 1e-14 else 0.0
+            stretch = (overload[lane] - 1) * (model.think[k] + response[k])
+            stretch = stretch if overload[lane] > 1 + 1e-14 else 0.0  # more than rounding
             total[lane] = 1 + stretch / response[k] if stretch else 1.0
             throughput[k] /= overload[lane]
             response[k] += stretch

@@ -34,7 +34,6 @@ from fjperf._core.signature import Output
 
 cdef enum Goal:
     THROUGHPUT
-    RESPONSE_TIME
     QUEUES
     GRADIENT
 
@@ -76,7 +75,7 @@ cdef int solve(Tile* tile, Goal goal) except -1 nogil:
     read_stations(tile, &network.stations)
     network.tile, network.goal, network.recorded = tile, goal, -1
     network.refined = tile.method == REFINED and network.stations.any_forks
-    network.record_rows = 1 + (0 if goal == THROUGHPUT else 2 * count + 2 if goal == GRADIENT else count)
+    network.record_rows = 2 * count + 3 if goal == GRADIENT else 1 + count * (goal == QUEUES)
     network.record = reserve(tile, RECORD_SLOT, network.record_rows)
     if tile.lanes == WIDE:
         return pass_stops(&network, <Wide*> network.record)
@@ -93,7 +92,8 @@ cdef int pass_stops(Network* network, Row* record) except -1 nogil:
     cdef bint backward = prefers_backward_sweeps(network, near)
     cdef Mixer mixer
     cdef Row* result = record
-    limit_work(network, near, backward)
+    if network.refined or window:
+        limit_work(network, near, backward)
     if network.refined:
         start_refined(network, record, network.goal == GRADIENT and not backward)
     else:
@@ -181,7 +181,9 @@ cdef int limit_work(Network* network, Py_ssize_t near, bint backward) except -1 
             ' bounds, or throughput with method="geometric"', -1, mixing_work(network),
         )
     # Off a curve, one large population says nothing about the rest of the batch.
-    work *= tile.models * (1 if tile.is_curve else tile.stops[0] / max(last, tile.stops[0], 1.0))
+    if work and not tile.is_curve:
+        work = 5 * step * tile.stops[0]
+    work *= tile.models
     if work > MAX_WORK_PER_CALL:
         refuse(
             tile, 0, "the batch takes about {detail:.1e} operations, over the limit of 1e+14; use"
@@ -193,21 +195,18 @@ cdef int limit_work(Network* network, Py_ssize_t near, bint backward) except -1 
 cdef inline void report(Network* network, Row* record) noexcept nogil:
     """Turn a record into the outputs."""
     cdef Tile* tile = network.tile
-    cdef Stations* stations = &network.stations
-    cdef Py_ssize_t i, lane, count = stations.count
-    cdef Row* scale = <Row*> stations.scale
-    cdef Row throughput
+    cdef Py_ssize_t k, lane, over = 0, count = network.stations.count
+    cdef const double* bottleneck = network.stations.bottleneck
+    cdef Row throughput = record[0]
     for lane in range(lanes_of(record)):
-        throughput.lane[lane] = record.lane[lane]
-        if record.lane[lane] * stations.bottleneck[lane] > 1:  # by rounding
-            throughput.lane[lane] = 1 / stations.bottleneck[lane]
+        over |= throughput.lane[lane] * bottleneck[lane] > 1  # by rounding
+    for lane in range(lanes_of(record) if over else 0):
+        if throughput.lane[lane] * bottleneck[lane] > 1:
+            throughput.lane[lane] = 1 / bottleneck[lane]
     (<Row*> tile.outputs[0])[0] = throughput
     if network.goal == GRADIENT:
-        for i in range(count):
-            for lane in range(lanes_of(record)):
-                (<Row*> tile.outputs[1])[i].lane[lane] = (
-                    scale[i].lane[lane] * record[count + 2 + i].lane[lane]
-                )
+        for k in range(count * lanes_of(record)):
+            tile.outputs[1][k] = network.stations.scale[k] * (<double*> (record + count + 2))[k]
         (<Row*> tile.outputs[2])[0] = record[2 * count + 2]
     elif network.goal != THROUGHPUT:
         report_queues(network, record + 1, &throughput)
@@ -215,35 +214,31 @@ cdef inline void report(Network* network, Row* record) noexcept nogil:
 
 cdef inline void report_queues(Network* network, Row* queues, Row* throughput) noexcept nogil:
     cdef Tile* tile = network.tile
-    cdef Py_ssize_t i, lane
+    cdef Py_ssize_t i, lane, count = network.stations.count
     cdef Row* demand = <Row*> network.stations.demand
     cdef Row* scale = <Row*> network.stations.scale
     cdef Row* delays = <Row*> tile.inputs[DELAYS]
-    cdef Row cycle, total, queue, residence, utilization
+    cdef Row* residence = <Row*> tile.outputs[2]
+    cdef Row* queue = <Row*> tile.outputs[3]
+    cdef Row* utilization = <Row*> tile.outputs[4]
+    cdef Row cycle, total
+    cdef double jobs
     for lane in range(lanes_of(queues)):
         cycle.lane[lane] = 1 / throughput.lane[lane] if throughput.lane[lane] else 0.0
         total.lane[lane] = 0
-    for i in range(network.stations.count):
-        queue = queues[i]
-        for lane in range(lanes_of(queues) if delays else 0):
-            queue.lane[lane] += throughput.lane[lane] * delays[i].lane[lane] * scale[i].lane[lane]
+    for i in range(count):
         for lane in range(lanes_of(queues)):
-            residence.lane[lane] = queue.lane[lane] * cycle.lane[lane]
-            total.lane[lane] += residence.lane[lane]
-            utilization.lane[lane] = throughput.lane[lane] * demand[i].lane[lane]
-        if network.goal == QUEUES:
-            (<Row*> tile.outputs[2])[i] = residence
-            (<Row*> tile.outputs[3])[i] = queue
-            (<Row*> tile.outputs[4])[i] = utilization
-    (<Row*> tile.outputs[1 if network.goal == QUEUES else 0])[0] = total
+            jobs = queues[i].lane[lane]
+            if delays:
+                jobs += throughput.lane[lane] * delays[i].lane[lane] * scale[i].lane[lane]
+            queue[i].lane[lane], residence[i].lane[lane] = jobs, jobs * cycle.lane[lane]
+            utilization[i].lane[lane] = throughput.lane[lane] * demand[i].lane[lane]
+            total.lane[lane] += jobs * cycle.lane[lane]
+    (<Row*> tile.outputs[1])[0] = total
 
 
 cdef int solve_throughput(Tile* tile) except -1 nogil:
     return solve(tile, THROUGHPUT)
-
-
-cdef int solve_response_time(Tile* tile) except -1 nogil:
-    return solve(tile, RESPONSE_TIME)
 
 
 cdef int solve_queues(Tile* tile) except -1 nogil:
@@ -254,18 +249,20 @@ cdef int solve_gradient(Tile* tile) except -1 nogil:
     return solve(tile, GRADIENT)
 
 
-cdef Kernel make_kernel(Solver solver, totals, per_station=(), last=()):
-    inputs = list(INPUTS)
-    inputs[POPULATION] = inputs[POPULATION]._replace(curve=True)
-    outputs = [*map(Output, totals)] + [Output(name, ("station",)) for name in per_station]
-    cdef Kernel kernel = Kernel(inputs, [*outputs, *map(Output, last)], methods=("refined", "varki"))
+cdef Kernel make_kernel(Solver solver, outputs):
+    inputs = [spec._replace(curve=spec.name == "population") for spec in INPUTS]
+    cdef Kernel kernel = Kernel(inputs, outputs, methods=("refined", "varki"))
     kernel.solve = solver
     return kernel
 
 
-throughput = make_kernel(solve_throughput, ["throughput"])
-response_time = make_kernel(solve_response_time, ["response_time"])
+_X, _STATION = Output("throughput"), ("station",)
+throughput = make_kernel(solve_throughput, [_X])
 mva = make_kernel(
-    solve_queues, ["throughput", "response_time"], ["residence_time", "queue_length", "utilization"]
+    solve_queues,
+    [_X, Output("response_time")]
+    + [Output(name, _STATION) for name in ("residence_time", "queue_length", "utilization")],
 )
-gradient = make_kernel(solve_gradient, ["throughput"], ["d_service_times"], ["d_think_time"])
+gradient = make_kernel(
+    solve_gradient, [_X, Output("d_service_times", _STATION), Output("d_think_time")]
+)

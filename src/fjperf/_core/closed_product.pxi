@@ -41,14 +41,20 @@ cdef int start_product(Network* network, Row* _) except -1 nogil:
 
 cdef inline void step_product(Network* network, Row* state, double target) noexcept nogil:
     """Take pairs of steps until within one of `target`, or until G must be rescaled."""
-    cdef Row before, first, second
-    cdef Row now = state[G_NOW], next = state[G_NEXT]
+    cdef Row now, next, first, second
     cdef Row* station
     cdef Py_ssize_t lane, count = network.stations.count
     cdef double b, half, n = network.reached, shrinkage = network.shrinkage
-    while True:
+    cdef bint last = False
+    for lane in range(lanes_of(state)):
+        now.lane[lane], next.lane[lane] = state[G_NOW].lane[lane], state[G_NEXT].lane[lane]
+    while not last:
+        n += 2
+        shrinkage *= n * (n + 1)  # G never rises, and step n divides it by at most n
+        last = (n + 1 >= target) | (shrinkage > 1e200)
         for lane in range(lanes_of(state)):
-            first.lane[lane], second.lane[lane] = next.lane[lane], 0
+            state[G_BEFORE].lane[lane] = first.lane[lane] = next.lane[lane]
+            second.lane[lane] = 0
         station = state + PRODUCT_HEADER
         for _ in range(count):
             for lane in range(lanes_of(state)):
@@ -58,15 +64,11 @@ cdef inline void step_product(Network* network, Row* state, double target) noexc
                 second.lane[lane] += station[2].lane[lane] * b
                 station[0].lane[lane] = b
             station += 3
-        n += 2
         for lane in range(lanes_of(state)):
-            before.lane[lane] = next.lane[lane]
             now.lane[lane] = first.lane[lane] * (1 / n)
             next.lane[lane] = (now.lane[lane] + second.lane[lane]) * (1 / (n + 1))
-        shrinkage *= n * (n + 1)  # G never rises, and step n divides it by at most n
-        if n + 1 >= target or shrinkage > 1e200:
-            break
-    state[G_BEFORE], state[G_NOW], state[G_NEXT] = before, now, next
+    for lane in range(lanes_of(state)):
+        state[G_NOW].lane[lane], state[G_NEXT].lane[lane] = now.lane[lane], next.lane[lane]
     network.reached, network.shrinkage = n, shrinkage
 
 
@@ -89,8 +91,10 @@ cdef inline int reach_product(Network* network, Row* record, double n) except -1
     cdef Row* state = <Row*> network.state
     cdef Row* station = state + PRODUCT_HEADER
     cdef Row* shape = <Row*> network.stations.shape
+    cdef Row* weight = state + RATE_UNIT if network.goal == GRADIENT else station + 1
     cdef Row inverse
-    cdef Py_ssize_t i, lane, ahead
+    cdef Py_ssize_t i, lane, ahead, count = network.stations.count
+    cdef Py_ssize_t stride = 0 if network.goal == GRADIENT else 3
     cdef double b
     while network.reached + 1 < n:
         step_product(network, state, n)
@@ -105,15 +109,12 @@ cdef inline int reach_product(Network* network, Row* record, double n) except -1
         )
     if network.goal == THROUGHPUT:
         return 0
-    for i in range(network.stations.count):
+    for i in range(count):
         for lane in range(lanes_of(state)):
-            b = station[0].lane[lane]
-            if ahead:
-                b = state[G_NOW].lane[lane] + station[1].lane[lane] * b
-            record[1 + i].lane[lane] = b * inverse.lane[lane] * shape[i].lane[lane] * (
-                state[RATE_UNIT] if network.goal == GRADIENT else station[1]
-            ).lane[lane]
-        station += 3
+            b = station[3 * i].lane[lane]
+            b = state[G_NOW].lane[lane] + station[3 * i + 1].lane[lane] * b if ahead else b
+            b *= inverse.lane[lane] * shape[i].lane[lane]
+            record[1 + i].lane[lane] = b * weight[stride * i].lane[lane]
     if network.goal == GRADIENT:
         record[1 + network.stations.count] = record[0]
     return 0

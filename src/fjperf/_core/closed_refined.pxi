@@ -17,7 +17,8 @@ cdef int start_refined(Network* network, Row* record, bint with_tangents) except
     cdef Stations* stations = &network.stations
     cdef Py_ssize_t i, count = stations.count
     cdef Py_ssize_t tangents = (count + 1) * (count + 1) if with_tangents else 0
-    cdef Row* state = <Row*> reserve(network.tile, STATE_SLOT, 1 + (1 + CONSTANTS) * count + tangents)
+    cdef Py_ssize_t rows = 1 + (1 + CONSTANTS) * count + tangents
+    cdef Row* state = <Row*> reserve(network.tile, STATE_SLOT, rows)
     cdef Row* station = state + 1 + count
     network.state, network.reached = <double*> state, 0
     memset(state, 0, (1 + count) * sizeof(Row))
@@ -95,12 +96,13 @@ cdef void reshape_unequal(Network* network, Row* state) noexcept nogil:
     cdef Row* station
     cdef Row pressure, now, at_rest
     cdef Py_ssize_t i, lane, j = 0
-    cdef double rank, r, d
+    cdef double queue, rank, r, d
     while j < tile.sizes[1]:
         i, rank = <Py_ssize_t> owners[j].lane[0], 2
         station = state + 1 + network.stations.count + CONSTANTS * i
         for lane in range(lanes_of(state)):
-            pressure.lane[lane] = 4 * state[0].lane[lane] * state[1 + i].lane[lane] / (3 * alone[i].lane[lane])
+            queue = state[0].lane[lane] * state[1 + i].lane[lane]
+            pressure.lane[lane] = 4 * queue / (3 * alone[i].lane[lane])
             now.lane[lane], at_rest.lane[lane] = 0, 1e-300
         while j < tile.sizes[1] and owners[j].lane[0] == i:
             for lane in range(lanes_of(state)):
@@ -112,7 +114,9 @@ cdef void reshape_unequal(Network* network, Row* state) noexcept nogil:
         for lane in range(lanes_of(state)):
             r = 1 + (alone[i].lane[lane] - 1) * (now.lane[lane] / at_rest.lane[lane])
             station[SHAPE].lane[lane] = r
-            relief_coefficients(r, 1, &station[RELIEF].lane[lane], &station[RELIEF_SLOPE].lane[lane])
+            relief_coefficients(
+                r, 1, &station[RELIEF].lane[lane], &station[RELIEF_SLOPE].lane[lane]
+            )
 
 
 cdef inline int record_refined(Network* network, Row* record, double n) except -1 nogil:

@@ -14,7 +14,8 @@ cdef inline void factor_and_slope(
     Row* station, Py_ssize_t lane, double queue, double per_job, double* factor, double* slope
 ) noexcept nogil:
     """`refined_factor` and its derivative in the queue length, for one division."""
-    cdef double shape = station[SHAPE].lane[lane], growth = station[RELIEF_SLOPE].lane[lane] * per_job
+    cdef double shape = station[SHAPE].lane[lane]
+    cdef double growth = station[RELIEF_SLOPE].lane[lane] * per_job
     cdef double inverse = 1 / (queue + 0.5 * shape), share = queue * inverse
     cdef double relief = station[RELIEF].lane[lane] + growth * queue
     factor[0] = shape + queue - share * relief
@@ -114,7 +115,7 @@ cdef int sweep_backward(Network* network, Row* record, double last) except -1 no
             step_refined(network, state, <double> k * length + step)
             memcpy(history + step * rows, state, rows * sizeof(Row))
         for step in range(steps, 0, -1):
-            step_backward(network, record, adjoints, history + step * rows, <double> k * length + step, last)
+            step_backward(network, record, adjoints, history + step * rows, k * length + step, last)
     cap_gradient(network, record)
     return 0
 

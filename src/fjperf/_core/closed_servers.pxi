@@ -114,9 +114,9 @@ cdef void mix_stage(Network* network, Stage* stage, Row* mixed) noexcept nogil:
         for lane in range(lanes_of(mixed)):
             free = max(servers.lane[lane] - j, 0.0)
             up = record.lane[lane] * servers.lane[lane] * free
-            down = here.lane[lane] * j * (free + 1)
+            down = here.lane[lane] * (j * (free + 1))
             inverse = 1 / (down + up * demand.lane[lane])
-            here.lane[lane] = max(down * inverse, 1e-100)
+            here.lane[lane] = down * inverse + 1e-100  # never 0, which could give 0 / 0
             beyond_per_demand.lane[lane] = up * inverse
             beyond.lane[lane] = up * demand.lane[lane] * inverse
             spread.lane[lane] = here.lane[lane] * (record.lane[lane] - mixed.lane[lane])

@@ -1,4 +1,4 @@
-from fjperf._core.tile cimport WIDE, Tile
+from fjperf._core.tile cimport Tile
 
 # The positions of INPUTS.
 cdef enum:
@@ -31,10 +31,10 @@ cdef struct Stations:
     double* forks           # 1 if a job can split there in any lane
     double* most_servers
     bint any_forks, any_servers
-    # A number per lane.
-    double think[WIDE]      # Z, with the delay stations
-    double load[WIDE]       # L, the sum of h D
-    double bottleneck[WIDE]  # the largest D
+    # One row each.
+    double* think           # Z, with the delay stations
+    double* load            # L, the sum of h D
+    double* bottleneck      # the largest D
 
 
 cdef int read_stations(Tile* tile, Stations* stations) except -1 nogil

@@ -8,6 +8,7 @@ and H the mean of the slowest sub-task in units of s.
 
 from fjperf._core.driver cimport mark_undefined, refuse, reserve
 from fjperf._core.harmonic cimport harmonic_numbers
+from fjperf._core.tile cimport NARROW, WIDE, Narrow, Row, Single, Wide, lanes_of
 
 from fjperf._core.arguments import DEVICES, FRACTION, NON_NEGATIVE, POPULATION as JOBS, reals
 from fjperf._core.signature import Input
@@ -73,9 +74,11 @@ def harmonic_number(double width):
 cdef int read_stations(Tile* tile, Stations* stations) except -1 nogil:
     """Fill `stations`, using scratch slot 0."""
     cdef Py_ssize_t i, count = tile.sizes[0], size = count * tile.lanes
-    cdef double* rows = reserve(tile, 0, 8 * count + 1)
+    cdef double* rows = reserve(tile, 0, 8 * count + 4)
     cdef double* any_too_wide = rows + 8 * size
-    stations.count = count
+    stations.count, stations.think = count, any_too_wide + tile.lanes
+    stations.load = stations.think + tile.lanes
+    stations.bottleneck = stations.load + tile.lanes
     stations.demand, stations.shape, stations.scale = rows, rows + size, rows + 2 * size
     stations.relief, stations.relief_slope = rows + 3 * size, rows + 4 * size
     stations.widest, stations.forks = rows + 5 * size, rows + 6 * size
@@ -87,7 +90,11 @@ cdef int read_stations(Tile* tile, Stations* stations) except -1 nogil:
     for i in range(count):
         stations.any_forks |= stations.forks[i] != 0
         stations.any_servers |= stations.most_servers[i] > 1
-    return add_up_demands(tile, stations)
+    if tile.lanes == WIDE:
+        return add_up_demands(tile, stations, <Wide*> rows)
+    if tile.lanes == NARROW:
+        return add_up_demands(tile, stations, <Narrow*> rows)
+    return add_up_demands(tile, stations, <Single*> rows)
 
 
 cdef int check_devices(Tile* tile, Stations* stations) except -1 nogil:
@@ -154,31 +161,31 @@ cdef void derive_shapes(Tile* tile, Stations* stations) noexcept nogil:
         )
 
 
-cdef int add_up_demands(Tile* tile, Stations* stations) except -1 nogil:
-    cdef Py_ssize_t i, k, lane, lanes = tile.lanes, idle = 0
-    cdef const double* times = tile.inputs[SERVICE_TIMES]
-    cdef const double* delays = tile.inputs[DELAYS]
-    cdef double* demand = stations.demand
-    cdef double load[WIDE]
-    cdef double bottleneck[WIDE]
-    for k in range(stations.count * lanes):
-        demand[k] = times[k] * stations.scale[k]
-    for lane in range(WIDE):
-        load[lane] = bottleneck[lane] = 0
+cdef inline int add_up_demands(Tile* tile, Stations* stations, Row* demand) except -1 nogil:
+    cdef Py_ssize_t i, lane, idle = 0
+    cdef Row* times = <Row*> tile.inputs[SERVICE_TIMES]
+    cdef Row* delays = <Row*> tile.inputs[DELAYS]
+    cdef Row* scale = <Row*> stations.scale
+    cdef Row* shape = <Row*> stations.shape
+    cdef Row think, load, bottleneck
+    cdef double time
+    for lane in range(lanes_of(demand)):
+        think.lane[lane] = tile.inputs[THINK_TIME][lane]
+        load.lane[lane] = bottleneck.lane[lane] = 0
     for i in range(stations.count):
-        for lane in range(lanes):
-            load[lane] += stations.shape[i * lanes + lane] * demand[i * lanes + lane]
-            bottleneck[lane] = max(bottleneck[lane], demand[i * lanes + lane])
-    stations.load, stations.bottleneck = load, bottleneck
-    for lane in range(lanes):
-        stations.think[lane] = tile.inputs[THINK_TIME][lane]
+        for lane in range(lanes_of(demand)):
+            time = demand[i].lane[lane] = times[i].lane[lane] * scale[i].lane[lane]
+            load.lane[lane] += shape[i].lane[lane] * time
+            bottleneck.lane[lane] = max(bottleneck.lane[lane], time)
     for i in range(stations.count if delays else 0):
-        for lane in range(lanes):
-            stations.think[lane] += delays[i * lanes + lane] * stations.scale[i * lanes + lane]
-    for lane in range(lanes):
-        idle += stations.think[lane] + load[lane] < 1e-120
-    for lane in range(lanes if idle else 0):
-        if stations.think[lane] + load[lane] < 1e-120:
+        for lane in range(lanes_of(demand)):
+            think.lane[lane] += delays[i].lane[lane] * scale[i].lane[lane]
+    for lane in range(lanes_of(demand)):
+        idle |= think.lane[lane] + load.lane[lane] < 1e-120
+    (<Row*> stations.think)[0], (<Row*> stations.load)[0] = think, load
+    (<Row*> stations.bottleneck)[0] = bottleneck
+    for lane in range(lanes_of(demand) if idle else 0):
+        if stations.think[lane] + stations.load[lane] < 1e-120:
             refuse(
                 tile, lane, "a cycle takes no time, so the throughput is infinite: think_time and"
                 " all of service_times * visits are 0 (or add up to less than 1e-120)",

@@ -49,7 +49,7 @@ cdef class Kernel:
     """A function of a tile, with its `Input`s and `Output`s.
 
     Item axes are numbered in the order in which the inputs first name them. `lanes` is the most
-    models in a tile: 1, 8, 32, or for a cheap formula a multiple of 32 up to 256.
+    models in a tile: 1, 16, 32, or for a cheap formula a multiple of 32 up to 256.
     """
 
     def __init__(self, inputs, outputs, *, methods=(), lanes=WIDE):
@@ -103,13 +103,17 @@ cdef int position(str name, value, tuple options) except -1:
 
 
 cdef int emit(Tile* tile, Py_ssize_t stop) except -1 nogil:
-    """Take the outputs for the lanes that want `tile.stops[stop]`."""
+    """Take the outputs for the lanes that want `tile.stops[stop]`. It may move `tile.outputs`."""
     cdef Worker* worker = <Worker*> tile
     cdef Plan* plan = worker.plan
     cdef Py_ssize_t k
-    if tile.is_curve:
-        k = plan.stop_order[stop] if plan.stop_order else stop
-        scatter(worker, 0, tile.count, k * plan.stop_stride)
+    if tile.is_curve and tile.lanes == 1 and not worker.any_undefined:
+        # A lone model's rows have the layout of the results, so from now on it writes to them.
+        if stop == 0:
+            scatter(worker, 0, 1, stop_shift(plan, 0))
+        aim_outputs(worker, stop + 1)
+    elif tile.is_curve:
+        scatter(worker, 0, tile.count, stop_shift(plan, stop))
     elif tile.stop_count == 1:
         scatter(worker, 0, tile.count, 0)
     else:
@@ -166,5 +170,5 @@ cdef describe(Worker* worker, Py_ssize_t lane, str template, Py_ssize_t item, do
         values["item"] = repr(call.arguments[0].labels[item])
     if tile.is_curve:
         values[call.kernel.inputs[plan.curve].name] = tile.stops[last]
-        point += (plan.stop_order[last] if plan.stop_order else last) * plan.stop_stride
+        point += stop_shift(plan, last)
     return point_error(template, values, point, call.shape())

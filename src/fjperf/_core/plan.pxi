@@ -182,6 +182,7 @@ cdef class Call:
         cdef OutputSpec* specs = self.kernel.output_specs
         cdef double points = 1
         cdef int j, k, ndim
+        cdef cnp.ndarray array, block = None
         plan.output_count = len(self.kernel.outputs)
         for j in range(self.batch_ndim):
             points *= self.batch_shape[j]
@@ -199,15 +200,24 @@ cdef class Call:
             )
         plan.models = <Py_ssize_t> points
         self.results = [None] * plan.output_count
+        # Fresh pages can cost more than the solving. One block of middling size is reused by the
+        # allocator or gets huge pages, which its parts, allocated one by one, would not.
+        if plan.output_count > 1 and 1e5 < 8 * points * plan.output_rows < 3e7:
+            block = np.empty(plan.models * plan.output_rows)
         for k in range(plan.output_count):
             ndim = self.batch_ndim + specs[k].ndim
             for j in range(specs[k].ndim):
                 self.batch_shape[self.batch_ndim + j] = plan.sizes[specs[k].axes[j]]
-            if ndim:
-                self.results[k] = cnp.PyArray_EMPTY(ndim, self.batch_shape, cnp.NPY_DOUBLE, 0)
-                plan.outputs[k] = <double*> cnp.PyArray_DATA(<cnp.ndarray> self.results[k])
-            else:
+            if not ndim:
                 plan.outputs[k] = &self.numbers[k]
+                continue
+            if block is None:
+                array = cnp.PyArray_EMPTY(ndim, self.batch_shape, cnp.NPY_DOUBLE, 0)
+            else:
+                size = plan.models * plan.output_sizes[k]
+                array = block[:size].reshape([self.batch_shape[j] for j in range(ndim)])
+                block = block[size:]
+            self.results[k], plan.outputs[k] = array, <double*> cnp.PyArray_DATA(array)
         return 0
 
     cdef collect(self):
@@ -245,15 +255,15 @@ cdef class Call:
         cdef Plan* plan = &self.plan
         cdef int axis, longest = plan.ndim - 1
         # Tiles are filled along the last axis, which must not be a short one.
-        if plan.ndim > 1 and plan.shape[longest] < 2 * NARROW:
+        if plan.ndim > 1 and plan.shape[longest] < NARROW:
             for axis in range(plan.ndim):
                 if plan.shape[axis] > plan.shape[longest]:
                     longest = axis
             move_axis_last(plan, longest)
         # Rows and the kernel's scratch should stay within L2, and never strain the memory.
-        if plan.models == 1 or plan.rows > 200_000:
+        if plan.models == 1 or plan.rows > 100_000:
             plan.lanes = 1
-        elif plan.models <= 2 * NARROW or plan.rows > 2_500:
+        elif plan.models <= NARROW or plan.rows > 2_500:
             plan.lanes = NARROW
         else:
             plan.lanes = WIDE if plan.models <= 2 * WIDE or plan.rows > 20 else MAX_LANES

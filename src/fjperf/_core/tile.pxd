@@ -8,7 +8,7 @@ cdef enum:
     MAX_ARGUMENTS = 16
     MAX_ITEM_AXES = 3
     MAX_LANES = 256
-    NARROW = 8
+    NARROW = 16
     WIDE = 32
 
 

@@ -139,37 +139,41 @@ cdef int gather(Worker* worker) except -1 nogil:
     cdef Plan* plan = worker.plan
     cdef Tile* tile = &worker.tile
     cdef const Operand* operand
-    cdef const char* start
-    cdef double* rows
-    cdef Py_ssize_t k, run, lane, row, row_count, stride, lanes = tile.lanes
+    cdef Py_ssize_t k
     tile.changed, tile.uniform = 0, ~0u
     for k in range(plan.operand_count):
         operand = &plan.operands[k]
-        if tile.inputs[operand.input] == NULL:
-            continue
-        rows = tile.inputs[operand.input] + operand.first_row * lanes
-        row_count = operand.item_sizes[0] * operand.item_sizes[1]
-        stride = operand.strides[plan.ndim - 1] if plan.ndim else 0
-        if operand.constant or tile.count == 1 or (stride == 0 and worker.runs == 1):
-            start = operand.data if operand.constant else run_start(worker, operand, 0)
-            if start == worker.held[k]:
-                continue
-            worker.held[k] = start
-            read(operand, start, 0, rows, lanes, lanes)
-        else:
-            worker.held[k] = NULL
-            tile.uniform &= ~(1u << operand.input)
-            lane = 0
-            for run in range(worker.runs):
-                start = run_start(worker, operand, run)
-                read(operand, start, stride, rows + lane, worker.run_lengths[run], lanes)
-                lane += worker.run_lengths[run]
+        if not (operand.constant and worker.held[k]) and tile.inputs[operand.input]:
+            gather_operand(worker, operand, &worker.held[k])
+    return 0
+
+
+cdef int gather_operand(Worker* worker, const Operand* operand, const char** held) except -1 nogil:
+    cdef Plan* plan = worker.plan
+    cdef Tile* tile = &worker.tile
+    cdef Py_ssize_t run, row, lane = 0, lanes = tile.lanes
+    cdef Py_ssize_t row_count = operand.item_sizes[0] * operand.item_sizes[1]
+    cdef Py_ssize_t stride = operand.strides[plan.ndim - 1] if plan.ndim else 0
+    cdef double* rows = tile.inputs[operand.input] + operand.first_row * lanes
+    cdef const char* start = operand.data if operand.constant else run_start(worker, operand, 0)
+    if operand.constant or tile.count == 1 or (stride == 0 and worker.runs == 1):
+        if start == held[0]:
+            return 0
+        held[0] = start
+        read(operand, start, 0, rows, lanes, lanes)
+    else:
+        held[0] = NULL
+        tile.uniform &= ~(1u << operand.input)
+        for run in range(worker.runs):
+            start = run_start(worker, operand, run) if run else start
+            read(operand, start, stride, rows + lane, worker.run_lengths[run], lanes)
+            lane += worker.run_lengths[run]
+        for row in range(row_count if tile.count < lanes else 0):
             for lane in range(tile.count, lanes):
-                for row in range(row_count):
-                    rows[row * lanes + lane] = rows[row * lanes + tile.count - 1]
-        tile.changed |= 1u << operand.input
-        if not within(&plan.specs[operand.input], rows, row_count * lanes):
-            report_invalid(plan)
+                rows[row * lanes + lane] = rows[row * lanes + tile.count - 1]
+    tile.changed |= 1u << operand.input
+    if not within(&plan.specs[operand.input], rows, row_count * lanes):
+        report_invalid(plan)
     return 0
 
 
@@ -194,6 +198,31 @@ cdef void sort_stops(Worker* worker) noexcept nogil:
             worker.stops[tile.stop_count], worker.stop_starts[tile.stop_count] = wanted[lane], k
             tile.stop_count += 1
     worker.stop_starts[tile.stop_count] = tile.count
+
+
+cdef inline Py_ssize_t stop_shift(const Plan* plan, Py_ssize_t stop) noexcept nogil:
+    """How many points along a curve a stop's results go."""
+    return (plan.stop_order[stop] if plan.stop_order else stop) * plan.stop_stride
+
+
+cdef inline void aim_outputs(Worker* worker, Py_ssize_t stop) noexcept nogil:
+    """Point a one-lane tile's outputs at a stop's results, or after the last at its own rows."""
+    cdef Plan* plan = worker.plan
+    cdef Py_ssize_t k, point
+    if stop == plan.stop_count:
+        use_own_outputs(worker)
+        return
+    point = worker.points[0] + stop_shift(plan, stop)
+    for k in range(plan.output_count):
+        worker.tile.outputs[k] = plan.outputs[k] + point * plan.output_sizes[k]
+
+
+cdef void use_own_outputs(Worker* worker) noexcept nogil:
+    cdef double* rows = worker.blocks[SLOTS].first
+    cdef int k
+    for k in range(worker.plan.output_count):
+        worker.tile.outputs[k] = rows
+        rows += worker.plan.output_sizes[k] * worker.plan.lanes
 
 
 cdef inline void scatter(

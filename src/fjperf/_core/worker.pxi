@@ -61,13 +61,11 @@ cdef int prepare(Worker* worker) except -1 nogil:
     cdef Py_ssize_t bookkeeping = plan.ndim + plan.operand_count // lanes + 1
     cdef double* rows
     allocate_rows(&worker.blocks[SLOTS], plan.rows + bookkeeping, lanes, plan.threads)
-    rows = worker.blocks[SLOTS].first
+    use_own_outputs(worker)
+    rows = worker.blocks[SLOTS].first + plan.output_rows * lanes
     for k in range(plan.input_count):
         tile.inputs[k] = rows if plan.input_rows[k] >= 0 else NULL
         rows += max(plan.input_rows[k], 0) * lanes
-    for k in range(plan.output_count):
-        tile.outputs[k] = rows
-        rows += plan.output_sizes[k] * lanes
     worker.run_indices = <Py_ssize_t*> rows
     worker.held = <const char**> (rows + plan.ndim * lanes)
     memset(worker.held, 0, plan.operand_count * sizeof(char*))

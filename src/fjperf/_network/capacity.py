@@ -35,6 +35,6 @@ def max_population(
     meets = np.zeros_like(fails)
     while (fails - meets > 1).any():
         middle = (meets + fails) // 2
-        met = closed_mva.response_time.run(arguments(middle), method, workers) <= target
+        met = closed_mva.mva.run(arguments(middle), method, workers)[1] <= target
         meets, fails = np.where(met, middle, meets), np.where(met, fails, middle)
     return meets.astype(np.int64) if meets.ndim else int(meets)

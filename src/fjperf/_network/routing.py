@@ -45,9 +45,10 @@ def visits_per_cycle(matrix: Array, names: Sequence[str]) -> Array:
     moves = matrix > 0
     visited, returns = _reachable(moves), _reachable(moves.swapaxes(-1, -2))
     if (trapped := visited & ~returns).any():
-        *index, node = first_index(trapped)
+        index = first_index(trapped)
         raise ValueError(
-            f"{at_index(index)}routing never leads back to {THINK!r} from {names[node - 1]!r}"
+            f"{at_index(index[:-1])}routing never leads back to {THINK!r}"
+            f" from {names[index[-1] - 1]!r}"
         )
     # Summing the exits, not taking 1 less the chance to stay, keeps long loops accurate.
     stations = np.arange(1, len(names) + 1)

@@ -52,7 +52,7 @@ def width_arguments(width: Width | Sequence[Width]) -> tuple[Argument, ...]:
         names = [element("width", [i]) for i in range(len(width))]
         summaries = list(map(summarise_width, names, width))
         return (None, *summary_columns(summaries, names), None, None, None)
-    return (width, *[None] * 7)  # type: ignore[return-value]
+    return (width, *[None] * 7)  # type: ignore[arg-type]
 
 
 FULL_WIDTH = width_arguments(None)
