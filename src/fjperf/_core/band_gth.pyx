@@ -9,13 +9,17 @@ Entry (i, j) is stored at i * stride + j. A stride below n overlaps the rows out
 which leaves every block inside it an ordinary matrix to BLAS.
 """
 
+cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from libc.math cimport frexp
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 import numpy as np
 
-from fjperf._core.markov.rows cimport Pace, Row, Rows, doubles, ints, longs, row_at, rows_of, spend
+from fjperf._core.markov.rows cimport (
+    Pace, Row, Rows, checked_sum, doubles, ints, longs, row_at, rows_of, spend
+)
 from fjperf._core.markov.scaled cimport normalize, pivot_error, shifted
 
 ctypedef void (*Gemm)(
@@ -27,6 +31,9 @@ ctypedef void (*Trsm)(
 
 # Underflow changes a sum of this size by far less than one rounding.
 cdef double SAFE = 1e-270
+
+cdef enum:
+    SMALL = 64
 
 
 cdef struct Band:
@@ -243,8 +250,37 @@ def solve(matrix, position, below, right, Py_ssize_t stride, int block):
             solved = factor_by_state(&band, &pace)
         solved = solved and substitute(&band, law, mantissa, exponent, &pace)
         if solved:
-            normalize(&rows, moved, mantissa, exponent, law)
+            normalize(n, rows.sums, moved, mantissa, exponent, law)
             solved = is_accurate(&band, moved, law, &pace)
         for k in range(n):
             error += pivot_error(max(band.below[k], band.right[k]) - k - 1)
     return (law_array, error) if solved else None
+
+
+def solve_small(P):
+    """The stationary law of a small, valid array of doubles, or None for anything that needs more.
+
+    Planning and allocating would take several times as long as solving such a chain.
+    """
+    if not (cnp.PyArray_CheckExact(P) and cnp.PyArray_ISCARRAY_RO(P) and cnp.PyArray_NDIM(P) == 2):
+        return None
+    cdef cnp.npy_intp i, n = cnp.PyArray_DIM(P, 0)
+    if cnp.PyArray_TYPE(P) != cnp.NPY_DOUBLE or cnp.PyArray_DIM(P, 1) != n or not 0 < n <= SMALL:
+        return None
+    cdef double[SMALL * SMALL] entries
+    cdef double[SMALL] sums, mantissa
+    cdef int64_t[SMALL] exponent
+    cdef int[SMALL] ends
+    memcpy(entries, doubles(P), n * n * sizeof(double))
+    for i in range(n):
+        sums[i], ends[i] = checked_sum(Row(n, &entries[i * n], NULL)), <int>n
+        if sums[i] == 0:
+            return None
+    law_array = cnp.PyArray_EMPTY(1, &n, cnp.NPY_DOUBLE, 0)
+    cdef double* law = doubles(law_array)
+    cdef Band band = Band(&entries[0], n, n, &ends[0], &ends[0])
+    cdef Pace pace = Pace(0, 0)
+    if not (factor_by_state(&band, &pace) and substitute(&band, law, mantissa, exponent, &pace)):
+        return None
+    normalize(n, sums, NULL, mantissa, exponent, law)
+    return law_array if is_accurate(&band, NULL, law, &pace) else None

@@ -2,7 +2,7 @@
 
 Each row takes the larger of its own odds and those of the bound's previous row. The mass of a
 forbidden column then moves up to the next allowed one, and a forced column raises its odds to
-1 + eps times those of the next. No product feeds a sum here, so fused multiply-adds change nothing.
+1 + eps times those of the next. Fused multiply-adds only spare a rounding here.
 """
 
 cimport numpy as cnp
@@ -10,8 +10,12 @@ from libc.string cimport memchr, memcpy, memset
 
 import numpy as np
 
-from fjperf._core.markov.odds cimport NO_FAULT, NO_ROOM, Fault, force, to_probabilities
-from fjperf._core.markov.rows cimport Pace, Rows, doubles, ints, rounding, row_at, rows_of, spend
+from fjperf._core.markov.odds cimport (
+    BAD_ROW, NO_FAULT, NO_ROOM, Fault, force, growth, to_probabilities
+)
+from fjperf._core.markov.rows cimport (
+    Pace, Rows, checked_sum, doubles, ints, rounding, row_at, rows_of, spend
+)
 
 cdef enum:
     FORBIDDEN = 48  # 0
@@ -93,6 +97,7 @@ cdef Fault comply(
 ) noexcept nogil:
     cdef Py_ssize_t j, source, last = n - 1
     cdef double next_odds = 0, own
+    cdef double[2] factors = [1, growth(eps)]
     cdef Fault fault
     while last >= 0 and letters[last] == FORBIDDEN:
         last -= 1
@@ -104,12 +109,14 @@ cdef Fault comply(
     if memchr(letters, FORBIDDEN, last + 1):
         source = 0
         for j in range(1, last + 1):
-            source = source if letters[j - 1] == FORBIDDEN else j
+            source = max(source, j * (letters[j - 1] != FORBIDDEN))
             odds[j] = odds[source]
     if memchr(letters, FORCED, last + 1):
         for j in range(last, -1, -1):
             own = odds[j]
-            if letters[j] == FORCED:
+            if 1e-300 < next_odds < 1e300:  # what `force` does, with no branch to mispredict
+                next_odds *= factors[letters[j] == FORCED]
+            elif letters[j] == FORCED:
                 fault = force(&own, next_odds, eps)
                 if fault:
                     column[0] = j
@@ -124,6 +131,7 @@ def bound_rows(matrix, bint mirrored, odds_array, out, cnp.ndarray table, shape,
     `odds_array` carries the bound's previous row, so that a chain can be fed in pieces. The pattern
     is a `table` of letters, or a `Shape` with the letters of its gates as `table`, or neither.
     If `mirrored`, the states of `matrix` and `out`, but not of the pattern, are taken in reverse.
+    The rows are checked here, which spares a pass through memory.
     """
     cdef Rows rows = rows_of(matrix)
     cdef Py_ssize_t i, place, column = 0, n = rows.width
@@ -146,6 +154,9 @@ def bound_rows(matrix, bint mirrored, odds_array, out, cnp.ndarray table, shape,
     with nogil:
         for i in range(rows.count):
             place = rows.count - 1 - i if mirrored else i
+            if checked_sum(row_at(&rows, place)) == 0:
+                fault = BAD_ROW
+                break
             p = row_at(&rows, place).values
             if mirrored:
                 reverse(p, n, reversed_row)

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fjperf._core.machine import require_memory
 from fjperf._core.markov.matrix import Matrix
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 States: TypeAlias = NDArray[np.integer]
 
@@ -23,7 +19,7 @@ class ClosedClasses:
     def __init__(self, matrix: Matrix) -> None:
         from scipy.sparse.csgraph import connected_components
 
-        graph = _transitions(matrix)
+        graph = matrix.nonzeros().sparse()  # SciPy takes a stored zero for an edge
         count, labels = connected_components(graph, connection="strong")
         self.states: States = np.arange(matrix.n)
         self.starts: States = np.array([0, matrix.n])
@@ -65,17 +61,6 @@ def _abridge(states: States) -> str:
     return f"[{', '.join(map(str, states[:8]))}{rest}]"
 
 
-def _transitions(matrix: Matrix) -> csr_array[np.float64]:
-    if matrix.dense:
-        size = 40 * int(np.count_nonzero(matrix.values))
-        require_memory(size, "the graph of the chain", "use a smaller or a sparse chain")
-    graph = matrix.sparse()
-    if not graph.data.all():  # SciPy takes a stored zero for an edge
-        graph = graph.copy()
-        graph.eliminate_zeros()
-    return graph
-
-
 def band_order(matrix: Matrix) -> tuple[States, int]:
     """The reverse Cuthill-McKee order, and the number of hubs that follow it.
 
@@ -83,7 +68,7 @@ def band_order(matrix: Matrix) -> tuple[States, int]:
     """
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    edges = _transitions(matrix).astype(bool)
+    edges = matrix.nonzeros().sparse().astype(bool)
     edges = edges + edges.T
     degrees = np.diff(edges.indptr)
     is_hub = degrees > max(2 * math.sqrt(matrix.n), 4 * degrees.mean())

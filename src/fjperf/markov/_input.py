@@ -78,9 +78,13 @@ def _compress(name: str, value: Any) -> Matrix:
 
 
 def stochastic(name: str, value: MatrixLike) -> Matrix:
-    """`value` as a transition matrix, or a ValueError that names its first bad row."""
-    matrix = square(name, value)
-    if (row := scan.sum_rows(matrix, SUM_TOLERANCE)) >= 0:
+    """`value` as a transition matrix."""
+    return check_rows(name, square(name, value))
+
+
+def check_rows(name: str, matrix: Matrix) -> Matrix:
+    """Fill in the sums of a matrix, or raise a ValueError that names its first bad row."""
+    if (row := scan.sum_rows(matrix)) >= 0:
         with np.errstate(all="ignore"):
             _explain(name, matrix, row)
     return matrix

@@ -16,10 +16,10 @@ import numpy as np
 from fjperf._core.markov.enclosure import add_drift
 from fjperf._core.markov.matrix import Doubles, Matrix
 from fjperf.markov._enclosure import Enclosure, rounding
-from fjperf.markov._multigrid import PoissonSolver
+from fjperf.markov._multigrid import Multigrid
 
-_RESTART = 12
-_GAIN = 1e-8
+_PATIENCE = 40
+_GAIN = 1e-9  # for one round; its updated residual drifts from the true one beyond that
 
 
 def narrow_by_residuals(matrix: Matrix, reward: Doubles, box: Enclosure) -> None:
@@ -38,7 +38,7 @@ def narrow_by_residuals(matrix: Matrix, reward: Doubles, box: Enclosure) -> None
 class _Refiner:
     def __init__(self, matrix: Matrix, box: Enclosure) -> None:
         self.matrix, self.box = matrix, box
-        self.solver = PoissonSolver(matrix, box.budget)
+        self.grid = Multigrid(matrix, box.budget)
         self.is_coarsened = False
         self.error = 3 * rounding(int(np.diff(matrix.starts).max()))
 
@@ -47,13 +47,13 @@ class _Refiner:
         box, sums = self.box, self.matrix.sums
         g = np.zeros((3, self.matrix.n))
         g[0] = start
+        rtol = max(box.rtol / (2 if side == "both" else 4), self.error)
         while not box.is_tight and box.budget.left > 0:
             values = g[0] / sums
             middle, spread = np.median(values[:: values.size // 1000 + 1]), np.ptp(values)
-            wanted = box.rtol * abs(middle) / (1 if side == "both" else 4)
-            if spread <= max(wanted / 2, self.error * abs(middle), 4 * g[2].max(), box.floor):
+            if spread <= max(rtol * abs(middle), 4 * g[2].max(), box.floor):
                 break
-            h = self._solve((values - middle) / spread, max(wanted / spread / 2, _GAIN))
+            h = self._solve((values - middle) / spread, middle / spread, 0.8 * rtol)
             updated = add_drift(self.matrix, g, h * spread)
             box.budget.spend(10 * self.matrix.values.size)
             self._offer(updated, side)
@@ -69,17 +69,49 @@ class _Refiner:
         if np.isfinite(margin).all():
             self.box.offer("residual", lower, upper, error=self.error)
 
-    def _solve(self, r: Doubles, gain: float) -> Doubles:
-        """An h that shrinks the spread of `r` from 1 to `gain`, or as far as it will go."""
-        h, norms = np.zeros(r.size), [float(np.linalg.norm(r))]
-        while (spread := np.ptp(r)) > gain and self.box.budget.left > 0:
-            steps = _RESTART if self.is_coarsened else _RESTART // 2
-            step, _, r = self.solver.solve(r, steps, norms[-1] * gain / spread / 2)
-            h += step
-            norms.append(float(np.linalg.norm(r)))
-            if not self.is_coarsened and norms[-1] > 0.02 * norms[-2] and np.ptp(r) > gain:
-                self.solver.coarsen()
-                self.is_coarsened = True
-            elif len(norms) > 5 and not norms[-1] < 0.7 * norms[-5]:
-                break
-        return h
+    def _solve(self, r: Doubles, offset: float, rtol: float) -> Doubles:
+        if not self.is_coarsened:
+            # Chains that mix fast are solved before the coarser ones could be built.
+            h, is_solved = _bicgstab(self.grid, r, offset, rtol, patience=2)
+            if is_solved:
+                return h
+            self.grid.coarsen()
+            self.is_coarsened = True
+        return _bicgstab(self.grid, r, offset, rtol, patience=_PATIENCE)[0]
+
+
+def _bicgstab(
+    grid: Multigrid, r: Doubles, offset: float, rtol: float, patience: int
+) -> tuple[Doubles, bool]:
+    """The h that best levels `r`, whose spread is 1, and whether it did so well enough.
+
+    The aim is a spread of `rtol` times the mean of r + `offset`. It gives up once `patience`
+    iterations have not cut the spread to a quarter. SciPy's version has no such rules, and returns
+    its last h, not its best.
+    """
+    x, shadow, direction, r = np.zeros(r.size + 1), r, r, r.copy()
+    best, spreads, overlap = x.copy(), [1.0], shadow @ r
+    while grid.budget.left > 0:
+        step = grid.solve(direction)
+        image = grid.rates.apply(step)
+        alpha = overlap / (shadow @ image)
+        r -= alpha * image
+        second_step = grid.solve(r)
+        second_image = grid.rates.apply(second_step)
+        omega = (second_image @ r) / ((second_image @ second_image) or 1)
+        x += alpha * step
+        x += omega * second_step
+        r -= omega * second_image
+        grid.spend(4)
+        if (spread := float(np.ptp(r))) < spreads[-1]:
+            best[:] = x
+        if spread <= max(rtol * abs(offset + x[-1] + r[0]), _GAIN):
+            return x[:-1], True
+        spreads.append(min(spreads[-1], spread))
+        if math.isnan(spread) or (
+            len(spreads) > patience and spreads[-1] > spreads[-1 - patience] / 4
+        ):
+            break
+        previous, overlap = overlap, shadow @ r
+        direction = r + overlap / previous * alpha / omega * (direction - omega * image)
+    return best[:-1], False

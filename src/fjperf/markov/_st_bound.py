@@ -14,7 +14,7 @@ from fjperf._core.machine import memory_limit, require_memory
 from fjperf._core.markov import lumped_bound, sparse_bound
 from fjperf._core.markov.matrix import Doubles, Indices, Matrix, Shape
 from fjperf.markov._chain import BoundingChain
-from fjperf.markov._input import SIDES, MatrixLike, level_numbers, stochastic
+from fjperf.markov._input import SIDES, MatrixLike, check_rows, level_numbers, square
 from fjperf.markov._letters import PatternError, letter_table
 from fjperf.markov.patterns import Pattern
 
@@ -84,7 +84,9 @@ def st_bound(
     """
     arguments.choice("side", side, SIDES)
     eps = arguments.scalar("eps", eps, arguments.reals(1e-290, 1))
-    matrix, trap = stochastic("P", P), None
+    matrix, trap = square("P", P), None
+    if levels is not None or not matrix.dense:
+        check_rows("P", matrix)
     if levels is not None:
         table, trap = lump(matrix, level_numbers(levels, matrix.n), side, lazy=False)
         if pattern is None:
@@ -147,9 +149,9 @@ def _bound_dense(
         letters = np.where(shape.next_gate == np.arange(n), ord("*"), ord("0")).astype(np.uint8)
     bound = np.empty((n, n))
     odds = np.zeros(n + 1)
-    _raise_if(
-        dense_bound.bound_rows(matrix, side == "lower", odds, bound, letters, shape, eps), n, side
-    )
+    if fault := dense_bound.bound_rows(matrix, side == "lower", odds, bound, letters, shape, eps):
+        check_rows("P", matrix)
+        _raise_if(fault, n, side)
     return bound
 
 
@@ -168,7 +170,7 @@ def _bound_in_pieces(
             Matrix.from_dense(piece), False, odds, bound, letters[start:], None, eps
         )
         _raise_if(fault, n, side, start)
-        pieces.append(csr_array(bound))
+        pieces.append(Matrix.from_dense(bound).sparse())
         entries += pieces[-1].nnz
         require_memory(24 * entries, "the bound", "forbid more entries, or use levels")
     return csr_array(vstack(pieces))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from fjperf._core import band_gth
 from fjperf._core.machine import require_memory
 from fjperf._core.markov.matrix import Doubles, Matrix
 from fjperf.markov._elimination import BandPlan, Law, Plan, Planner, cheapest_plan
@@ -46,7 +47,8 @@ def stationary(P: MatrixLike) -> Doubles:
     >>> markov.stationary([[1, 1e-200], [0.5, 0.5]])
     array([1.e+000, 2.e-200])
     """
-    return solve(stochastic("P", P)).probabilities
+    law = band_gth.solve_small(P)
+    return solve(stochastic("P", P)).probabilities if law is None else law
 
 
 def solve(matrix: Matrix, side: str | None = None, planner: Planner | None = None) -> Law:

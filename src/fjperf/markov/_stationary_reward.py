@@ -41,6 +41,7 @@ def enclose_stationary(
         box.lower = box.upper = float(reward[0])
         box.lower_method = box.upper_method = "closed class"
     elif not box.is_tight:
+        box.offer("closed class", reward.min(), reward.max(), error=0)
         _narrow_irreducible(matrix, reward, levels, box)
     return box
 
@@ -56,7 +57,7 @@ def _narrow_irreducible(
     is_solved = _is_cheap(plan, matrix, box.budget) and _eliminate(plan, matrix, reward, box)
     if box.is_tight or box.budget.left <= 0:
         return
-    size = 70 * matrix.values.size + 400 * matrix.n
+    size = (20 if matrix.dense else 48) * matrix.values.size + 400 * matrix.n
     require_memory(size, f"bounding a reward on {matrix.n:,} states", "use st_bound with levels")
     # In band order, neighbours are near in memory and the incomplete factors are good.
     ordered = matrix if matrix.dense else matrix.among(order)

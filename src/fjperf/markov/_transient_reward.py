@@ -31,6 +31,8 @@ def enclose_transient(
 ) -> Enclosure:
     """Bounds on the mean reward `steps` steps after the law `initial`."""
     box = Enclosure(reward, rtol, budget)
+    if box.lower == box.upper:
+        return box
     g, left, error = _step_to_start(matrix, reward, initial, steps, box)
     if box.is_tight or not left:
         return box
@@ -79,8 +81,7 @@ def _by_steps(
 def _by_squaring(
     matrix: Matrix, g: Doubles, left: int, budget: Budget
 ) -> Iterator[tuple[Doubles, int, float]]:
-    rows = matrix.native()
-    power = (rows if isinstance(rows, np.ndarray) else rows.toarray()) / matrix.sums[:, None]
+    power = matrix.toarray()
     steps, error, power_error = 1, 0.0, rounding(matrix.n)
     while left:
         # Once for a set bit, and twice for a clear one, so that g moves on with every power.

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fjperf._core.machine import require_memory
+from fjperf._core.markov import scan
+
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
@@ -59,9 +62,25 @@ class Matrix:
         from scipy.sparse import csr_array
 
         if self.dense:
-            return csr_array(self.values.reshape(-1, self.n))
+            return self.nonzeros().sparse()
         starts = self.starts.astype(np.intc) if self.values.size < 2**31 else self.starts
         return csr_array((self.values, self.columns, starts), shape=(self.sums.size, self.n))
+
+    def nonzeros(self) -> Matrix:
+        """The matrix in compressed rows that store no zero."""
+        size = int(np.count_nonzero(self.values))
+        if size == self.values.size and not self.dense:
+            return self
+        require_memory(12 * size, "the graph of the chain", "use a smaller chain")
+        arrays = np.empty(size), np.empty(size, np.intc), np.empty_like(self.starts)
+        compressed = Matrix(self.n, *arrays, self.sums, False)
+        scan.copy_nonzeros(self, compressed)
+        return compressed
+
+    def toarray(self) -> Doubles:
+        """A new dense array, with each row divided by its sum."""
+        rows = self.values.reshape(-1, self.n) if self.dense else self.sparse().toarray()
+        return rows / self.sums[:, None]
 
     def means(self, values: Doubles) -> Doubles:
         """The mean of `values` one step after each state."""

@@ -12,6 +12,7 @@ cdef enum Fault:
     NO_ROOM
     NO_MASS
     OVERFLOW
+    BAD_ROW
 
 
 cdef inline double between(
@@ -32,9 +33,13 @@ cdef inline void to_probabilities(
         row[j] = between(odds[j], odds[j + 1], heads[j], heads[j + 1])
 
 
+cdef inline double growth(double eps) noexcept nogil:
+    return 1 + max(eps, 4.5e-16)
+
+
 cdef inline Fault force(double* odds, double next_odds, double eps) noexcept nogil:
     """Raise the odds of a column until its probability is positive."""
-    cdef double least = next_odds * (1 + max(eps, 4.5e-16)) + (5e-324 if next_odds < 1e-300 else 0)
+    cdef double least = next_odds * growth(eps) + (5e-324 if next_odds < 1e-300 else 0)
     if least == INFINITY:
         return NO_MASS if next_odds == INFINITY else OVERFLOW
     odds[0] = max(odds[0], least) if odds[0] > 0 or next_odds > 0 else eps

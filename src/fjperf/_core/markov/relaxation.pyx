@@ -1,8 +1,10 @@
 """Pieces of an approximate solver for (D - L - U) h + c = r. No bound rests on their accuracy.
 
 L and U are the rates to lower and to higher states, and the diagonal D holds their row sums.
+A solution is one array: h, and then c.
 """
 
+cimport cython
 from libc.stdint cimport int64_t
 
 import numpy as np
@@ -24,6 +26,14 @@ cdef inline double row_product(const Triangle* part, Py_ssize_t i, const double*
     return total
 
 
+cdef inline void scatter_row(
+    const Triangle* part, Py_ssize_t i, double weight, double* y
+) noexcept nogil:
+    cdef int64_t k
+    for k in range(part.starts[i], part.starts[i + 1]):
+        y[part.columns[k]] += weight * part.values[k]
+
+
 cdef inline double entry(const Triangle* part, Py_ssize_t i, int column) noexcept nogil:
     cdef int64_t middle, low = part.starts[i], high = part.starts[i + 1]
     while low < high:
@@ -37,6 +47,17 @@ cdef inline double entry(const Triangle* part, Py_ssize_t i, int column) noexcep
     return 0
 
 
+cdef Py_ssize_t count_below_diagonal(const Rows* rows) noexcept nogil:
+    cdef Py_ssize_t i, k, count = 0
+    cdef Row row
+    for i in range(rows.count):
+        row = row_at(rows, i)
+        for k in range(row.size):
+            count += row.columns[k] < i
+    return count
+
+
+@cython.final
 cdef class Relaxation:
     """The rates of a chain, and their incomplete factorization (E - L) E⁻¹ (E - U).
 
@@ -53,7 +74,8 @@ cdef class Relaxation:
         cdef Rows rows = rows_of(matrix)
         self.n, self.owned = rows.count, []
         self.exits, self.inverse_pivots = doubles(self.own(self.n)), doubles(self.own(self.n))
-        self.lower, self.upper = self.triangle(&rows), self.triangle(&rows)
+        cdef Py_ssize_t below = count_below_diagonal(&rows)
+        self.lower, self.upper = self.triangle(below), self.triangle(rows.starts[self.n] - below)
         with nogil:
             self.factor(&rows)
 
@@ -61,9 +83,7 @@ cdef class Relaxation:
         self.owned.append(np.empty(size, dtype))
         return self.owned[len(self.owned) - 1]
 
-    cdef Triangle triangle(self, const Rows* rows):
-        # Each has room for every entry; pages that stay unwritten cost nothing.
-        cdef Py_ssize_t size = rows.starts[self.n]
+    cdef Triangle triangle(self, Py_ssize_t size):
         return Triangle(
             doubles(self.own(size)), ints(self.own(size, np.intc)),
             longs(self.own(self.n + 1, np.int64)),
@@ -95,37 +115,101 @@ cdef class Relaxation:
             spend(&pace, 4 * row.size)
         return 0
 
-    def apply(self, h_array, double c):
+    cdef inline double product_at(self, Py_ssize_t i, const double* x) noexcept nogil:
+        return x[self.n] + self.exits[i] * x[i] - (
+            row_product(&self.lower, i, x) + row_product(&self.upper, i, x)
+        )
+
+    cdef inline void sweep_back(self, double* h) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.n - 1, -1, -1):
+            h[i] += row_product(&self.upper, i, h) * self.inverse_pivots[i]
+
+    def apply(self, solution):
         """(D - L - U) h + c."""
         out = np.empty(self.n)
-        cdef const double* h = doubles(h_array)
+        cdef const double* x = doubles(solution)
         cdef double* y = doubles(out)
         cdef Py_ssize_t i
         with nogil:
             for i in range(self.n):
-                y[i] = c + self.exits[i] * h[i] - (
-                    row_product(&self.lower, i, h) + row_product(&self.upper, i, h)
-                )
+                y[i] = self.product_at(i, x)
         return out
 
-    def relax(self, r_array):
-        """Solve with the incomplete factors."""
-        out = np.empty(self.n)
-        cdef const double* r = doubles(r_array)
-        cdef double* h = doubles(out)
+    def relax(self, right_side):
+        """The solution that the incomplete factors give, with c = 0."""
+        out = np.empty(self.n + 1)
+        cdef const double* r = doubles(right_side)
+        cdef double* x = doubles(out)
         cdef Py_ssize_t i
         with nogil:
             for i in range(self.n):
-                h[i] = (r[i] + row_product(&self.lower, i, h)) * self.inverse_pivots[i]
-            for i in range(self.n - 1, -1, -1):
-                h[i] += row_product(&self.upper, i, h) * self.inverse_pivots[i]
+                x[i] = (r[i] + row_product(&self.lower, i, x)) * self.inverse_pivots[i]
+            self.sweep_back(x)
+            x[self.n] = 0
+        return out
+
+    def group_residual(self, right_side, solution, groups, shares, Py_ssize_t count):
+        """The mean residual in each group of states, given each state's share of its group."""
+        out = np.zeros(count)
+        cdef const double* r = doubles(right_side)
+        cdef const double* x = doubles(solution)
+        cdef const double* share = doubles(shares)
+        cdef const int* group = ints(groups)
+        cdef double* means = doubles(out)
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(self.n):
+                means[group[i]] += share[i] * (r[i] - self.product_at(i, x))
+        return out
+
+    def correct(self, right_side, solution, groups, correction):
+        """Add a solution on the groups to `solution`, and relax what residual is left."""
+        scratch = np.empty(self.n)
+        cdef const double* r = doubles(right_side)
+        cdef const double* coarse = doubles(correction)
+        cdef const int* group = ints(groups)
+        cdef double* x = doubles(solution)
+        cdef double* step = doubles(scratch)
+        cdef Py_ssize_t i
+        x[self.n] += coarse[len(correction) - 1]
+        with nogil:
+            for i in range(self.n):
+                x[i] += coarse[group[i]]
+            for i in range(self.n):
+                step[i] = self.inverse_pivots[i] * (
+                    r[i] - self.product_at(i, x) + row_product(&self.lower, i, step)
+                )
+            self.sweep_back(step)
+            for i in range(self.n):
+                x[i] += step[i]
+
+    def balance(self, guess, int sweeps):
+        """Bring weights, by default the mean holding times, nearer to the stationary law."""
+        out, scratch = np.ones(self.n) if guess is None else guess.copy(), np.zeros(self.n)
+        cdef double* weights = doubles(out)
+        cdef double* inflow = doubles(scratch)
+        cdef bint guessed = guess is not None
+        cdef Pace pace = Pace(0, 0)
+        cdef Py_ssize_t _, i
+        with nogil:
+            for i in range(0 if guessed else self.n):
+                weights[i] = 1 / max(self.exits[i], 1e-100)
+            for _ in range(sweeps):
+                for i in range(self.n):
+                    scatter_row(&self.lower, i, weights[i], inflow)
+                    scatter_row(&self.upper, i, weights[i], inflow)
+                for i in range(self.n):
+                    weights[i] = (weights[i] + inflow[i] / max(self.exits[i], 1e-100)) / 2
+                    inflow[i] = 0
+                spend(&pace, self.lower.starts[self.n] + self.upper.starts[self.n])
         return out
 
 
 def pair_up(matrix):
-    """Group each state with the free state that it most often moves to, if that move is common.
+    """Group each state with the free state that it has the most flow with, if that flow is large.
 
-    Otherwise it joins the group of its likeliest move. Returns the groups and their number.
+    Otherwise it joins the group of its largest flow. Returns the groups and their number.
     """
     cdef Rows rows = rows_of(matrix)
     out = np.full(rows.count, -1, np.intc)

@@ -1,6 +1,7 @@
 """One view of the rows of a dense or sparse matrix, so that each kernel is written once."""
 
 cimport numpy as cnp
+from libc.math cimport fabs
 from libc.stdint cimport int64_t
 
 from fjperf._core.interrupt cimport check_interrupt
@@ -60,6 +61,29 @@ cdef inline Row row_at(const Rows* rows, Py_ssize_t i) noexcept nogil:
     row.values = rows.values + start
     row.columns = rows.columns + (0 if rows.dense else start)
     return row
+
+
+cdef inline double checked_sum(Row row) noexcept nogil:
+    """The sum of a row, or 0 if it has a negative entry or does not sum to 1 within 1e-6."""
+    cdef double[8] totals
+    cdef double[8] lows
+    cdef double total = 0, low = 0
+    cdef Py_ssize_t k, lane, done = 0
+    if row.size >= 32:
+        for lane in range(8):
+            totals[lane] = lows[lane] = 0
+        while done + 8 <= row.size:
+            for lane in range(8):
+                totals[lane] += row.values[done + lane]
+                lows[lane] = min(lows[lane], row.values[done + lane])
+            done += 8
+        for lane in range(8):
+            total += totals[lane]
+            low = min(low, lows[lane])
+    for k in range(done, row.size):
+        total += row.values[k]
+        low = min(low, row.values[k])
+    return total if low >= 0 and fabs(total - 1) <= 1e-6 else 0
 
 
 cdef inline int spend(Pace* pace, Py_ssize_t work) except -1 nogil:

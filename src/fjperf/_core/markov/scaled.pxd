@@ -3,8 +3,6 @@
 from libc.math cimport ldexp
 from libc.stdint cimport int64_t
 
-from fjperf._core.markov.rows cimport Rows
-
 
 cdef inline double shifted(double mantissa, int64_t exponent) noexcept nogil:
     if exponent == 0:
@@ -13,21 +11,21 @@ cdef inline double shifted(double mantissa, int64_t exponent) noexcept nogil:
 
 
 cdef inline void normalize(
-    const Rows* rows, const int* position, const double* mantissa, const int64_t* exponent,
-    double* law,
+    Py_ssize_t n, const double* sums, const int* position, const double* mantissa,
+    const int64_t* exponent, double* law,
 ) noexcept nogil:
     """Turn the solution, in elimination order, into the law of the row-normalized chain."""
-    cdef int64_t top = exponent[rows.count - 1]
+    cdef int64_t top = exponent[n - 1]
     cdef double total = 0
     cdef Py_ssize_t i, k
-    for k in range(rows.count):
+    for k in range(n):
         if mantissa[k] > 0:
             top = max(top, exponent[k])
-    for i in range(rows.count):
+    for i in range(n):
         k = position[i] if position else i
-        law[i] = shifted(mantissa[k] * rows.sums[i], exponent[k] - top)
+        law[i] = shifted(mantissa[k] * sums[i], exponent[k] - top)
         total += law[i]
-    for i in range(rows.count):
+    for i in range(n):
         law[i] /= total
 
 

@@ -1,10 +1,12 @@
-"""Single passes over a matrix: its validity and its envelope."""
+"""Single passes over a matrix: its validity, its nonzeros and its envelope."""
 
-from libc.math cimport fabs
+from libc.stdint cimport int64_t
 
 import numpy as np
 
-from fjperf._core.markov.rows cimport Pace, Row, Rows, doubles, ints, row_at, rows_of, spend
+from fjperf._core.markov.rows cimport (
+    Pace, Row, Rows, checked_sum, doubles, ints, longs, row_at, rows_of, spend
+)
 
 
 def is_canonical(matrix):
@@ -26,30 +28,7 @@ def is_canonical(matrix):
     return not bad
 
 
-cdef inline double checked_sum(Row row) noexcept nogil:
-    """The sum of a row, or -1 if an entry is negative."""
-    cdef double[8] totals
-    cdef double[8] lows
-    cdef double total = 0, low = 0
-    cdef Py_ssize_t k, lane, done = 0
-    if row.size >= 32:
-        for lane in range(8):
-            totals[lane] = lows[lane] = 0
-        while done + 8 <= row.size:
-            for lane in range(8):
-                totals[lane] += row.values[done + lane]
-                lows[lane] = min(lows[lane], row.values[done + lane])
-            done += 8
-        for lane in range(8):
-            total += totals[lane]
-            low = min(low, lows[lane])
-    for k in range(done, row.size):
-        total += row.values[k]
-        low = min(low, row.values[k])
-    return total if low >= 0 else -1
-
-
-def sum_rows(matrix, double tolerance):
+def sum_rows(matrix):
     """Fill `matrix.sums`. Return the first row that is not a distribution, or -1."""
     cdef Rows rows = rows_of(matrix)
     cdef double* sums = doubles(matrix.sums)
@@ -60,11 +39,31 @@ def sum_rows(matrix, double tolerance):
         for i in range(rows.count):
             row = row_at(&rows, i)
             sums[i] = checked_sum(row)
-            if not fabs(sums[i] - 1) <= tolerance:
+            if sums[i] == 0:
                 fault = i
                 break
             spend(&pace, row.size)
     return fault
+
+
+def copy_nonzeros(matrix, target):
+    """Fill the compressed rows of `target`, which has room for exactly the nonzeros."""
+    cdef Rows rows = rows_of(matrix)
+    cdef double* values = doubles(target.values)
+    cdef int* columns = ints(target.columns)
+    cdef int64_t* starts = longs(target.starts)
+    cdef Pace pace = Pace(0, 0)
+    cdef Py_ssize_t i, k, size = 0
+    cdef Row row
+    with nogil:
+        for i in range(rows.count):
+            row, starts[i] = row_at(&rows, i), size
+            for k in range(row.size):
+                if row.values[k] != 0:
+                    values[size], columns[size] = row.values[k], row.columns[k]
+                    size += 1
+            spend(&pace, row.size)
+        starts[rows.count] = size
 
 
 def envelope(matrix, position):

@@ -196,7 +196,7 @@ def solve(matrix, position):
                     heights[lower.entries[k].column] += 1
                 error += pivot_error(max(heights[i], upper.starts[i + 1] - upper.starts[i]))
                 spend(&pace, heights[i])
-            normalize(&rows, moved, mantissa, exponent, law)
+            normalize(n, rows.sums, moved, mantissa, exponent, law)
     finally:
         free(lower.entries)
         free(upper.entries)
