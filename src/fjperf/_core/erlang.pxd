@@ -17,6 +17,15 @@ cdef enum:
     TERMS_PER_TEST = 8
 
 
+cdef inline bint any_nonzero(const double* row, Py_ssize_t size) noexcept nogil:
+    # SSE2 cannot turn a comparison of doubles into an integer, so this is kept out of hot loops.
+    cdef long long found = 0
+    cdef Py_ssize_t lane
+    for lane in range(size):
+        found |= row[lane] != 0
+    return found != 0
+
+
 cdef inline int erlang_tails(
     Tile* tile, const double* servers, const double* loads, double ceiling,
     double* tails, Py_ssize_t size,
@@ -27,14 +36,13 @@ cdef inline int erlang_tails(
     cdef double terms[LONGEST_ROW]
     cdef double sums[LONGEST_ROW]
     cdef double term, total, ratio
-    cdef long long going, any_going = 1
+    cdef bint going = True
     cdef Py_ssize_t lane
     cdef int j
     for lane in range(size):
         left[lane], inverse[lane] = servers[lane], 1 / max(loads[lane], 1e-295)
         terms[lane], sums[lane] = 1, 0
-    while any_going:
-        any_going = 0
+    while going:
         for lane in range(size):
             term, total = terms[lane], sums[lane]
             for j in range(TERMS_PER_TEST):
@@ -42,11 +50,11 @@ cdef inline int erlang_tails(
                 total += term
             left[lane] = max(left[lane] - <double> TERMS_PER_TEST, 0.0)
             ratio = left[lane] * inverse[lane]
-            # A sum that overflowed may be NaN, which fails both comparisons with the ceiling.
-            going = (total < ceiling) & (term * ratio > 1e-17 * (1 - ratio) * total) & (term > 0)
-            terms[lane] = term if going else 0.0
+            term = term if term * ratio > 1e-17 * (1 - ratio) * total else 0.0
+            # A sum that overflowed may be NaN, which fails the comparison with the ceiling.
+            terms[lane] = term if total < ceiling else 0.0
             sums[lane] = total if total < ceiling else ceiling
-            any_going |= going
+        going = any_nonzero(terms, size)
         checkpoint(tile, 8 + size)
     for lane in range(size):
         tails[lane] = sums[lane]
@@ -66,15 +74,13 @@ cdef inline void geometric_sums(
     cdef double exponent[LONGEST_ROW]
     cdef double growth[LONGEST_ROW]
     cdef double n, inverse, total
-    cdef long long any_terms = 0
     cdef Py_ssize_t lane
-    for lane in range(size):
-        exponent[lane] = max(excess[lane], -1 + 2e-16)
-        any_terms |= counts[lane] > 0
-    if not any_terms:
+    if not any_nonzero(counts, size):
         for lane in range(size):
             sums.power[lane], sums.total[lane], sums.moment[lane] = 1, 0, 0
         return
+    for lane in range(size):
+        exponent[lane] = max(excess[lane], -1 + 2e-16)
     log1ps(exponent, exponent, size)
     for lane in range(size):
         exponent[lane] = min(max(exponent[lane] * counts[lane], -50.0), 700.0)
@@ -104,7 +110,6 @@ cdef inline int solve_loss_queues(
     cdef double excess[LONGEST_ROW]
     cdef Geometric waiting
     cdef double load, tail, weight, full, vacant
-    cdef bint matters
     cdef Py_ssize_t lane
     erlang_tails(tile, servers, loads, 1e290, queue.tail, size)
     for lane in range(size):
@@ -114,10 +119,10 @@ cdef inline int solve_loss_queues(
     for lane in range(size):
         tail = queue.tail[lane]
         weight = waiting.power[lane] * (1 + tail) + waiting.total[lane]
-        matters, full = weight < 1e290, 1 / weight
+        full = 1 / weight
         vacant = full * waiting.moment[lane] + full * waiting.power[lane] * (
             (servers[lane] + buffers[lane]) * (1 + tail) - loads[lane] * tail
         )
-        queue.full[lane] = min(full, 1.0) if matters else 0.0
-        queue.vacant[lane] = max(vacant, 0.0) if matters else 0.0
+        queue.full[lane] = min(full, 1.0) if weight < 1e290 else 0.0
+        queue.vacant[lane] = max(vacant, 0.0) if weight < 1e290 else 0.0
     return 0

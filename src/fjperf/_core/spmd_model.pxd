@@ -21,6 +21,7 @@ from libc.string cimport memcmp, memcpy
 
 from fjperf._core.driver cimport mark_undefined
 from fjperf._core.elementary cimport exps, logs
+from fjperf._core.erlang cimport any_nonzero
 from fjperf._core.harmonic cimport harmonic_numbers
 from fjperf._core.spmd_cluster cimport Clusters, clustered_cycle
 from fjperf._core.spmd_queues cimport draining_times, two_queue_cycles
@@ -191,14 +192,12 @@ cdef inline int set_computing_time(Tile* tile, Machines* machine, Py_ssize_t siz
     cdef double jobs[WIDE]
     cdef double cycles[WIDE]
     cdef double draining[WIDE]
-    cdef long long any_weight = 0
     cdef Py_ssize_t lane
     for lane in range(size):
         none[lane], draining[lane] = 0, 0
         jobs[lane] = machine.groups[lane] if machine.weight[lane] > 0 else 0.0
-        any_weight |= machine.weight[lane] > 0
     two_queue_cycles(tile, machine.groups, machine.delay, machine.medium, none, cycles, size)
-    if any_weight:
+    if any_nonzero(jobs, size):
         draining_times(tile, jobs, machine.delay, machine.medium, draining, size)
     for lane in range(size):
         machine.computing[lane] = cycles[lane] + machine.weight[lane] * (
@@ -233,7 +232,7 @@ cdef inline int clustered_cycles(
     cdef double node[WIDE]
     cdef long long repeats[WIDE]
     cdef double total, queued, cycle = 0
-    cdef long long apart, pooled, any_simple = 0
+    cdef long long apart, pooled
     cdef Clusters model
     cdef Py_ssize_t lane
     for lane in range(size):
@@ -245,8 +244,7 @@ cdef inline int clustered_cycles(
         jobs[lane] = machine.groups[lane] if pooled else each[lane] if apart else 0.0
         node[lane] = 0.0 if pooled else machine.io[lane]
         delay[lane] = machine.delay[lane] + (machine.io[lane] if pooled else 0.0)
-        any_simple |= apart | pooled
-    if any_simple:
+    if any_nonzero(jobs, size):
         two_queue_cycles(tile, jobs, delay, machine.medium, node, cycles, size)
     repeats[0] = False
     for lane in range(1, size):

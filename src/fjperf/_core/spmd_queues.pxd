@@ -5,6 +5,7 @@ division in the loop, and can stop after about sqrt(J) terms rather than J.
 """
 
 from fjperf._core.driver cimport checkpoint
+from fjperf._core.erlang cimport any_nonzero
 from fjperf._core.harmonic cimport harmonic_numbers
 from fjperf._core.tile cimport WIDE, Tile
 
@@ -33,12 +34,10 @@ cdef inline int two_queue_cycles(
     cdef double idle_sums[WIDE]
     cdef double busy_sums[WIDE]
     cdef double idle, busy, idle_sum, busy_sum, scale, count, ratio
-    cdef long long going, any_going = 0
+    cdef bint going = any_nonzero(first, size) or any_nonzero(second, size)
     cdef Py_ssize_t lane
     cdef int j
-    for lane in range(size):
-        any_going |= first[lane] + second[lane] > 0
-    if not any_going:
+    if not going:
         for lane in range(size):
             cycles[lane] = delay[lane]
         return 0
@@ -50,8 +49,7 @@ cdef inline int two_queue_cycles(
         low[lane] = ratio if ratio > 1e-18 * high[lane] else 0.0
         left[lane], idles[lane], busys[lane] = jobs[lane], 1, 0
         idle_sums[lane], busy_sums[lane] = 1, 0
-    while any_going:
-        any_going = 0
+    while going:
         for lane in range(size):
             idle, busy = idles[lane], busys[lane]
             idle_sum, busy_sum = idle_sums[lane], busy_sums[lane]
@@ -64,17 +62,14 @@ cdef inline int two_queue_cycles(
                 busy_sum += busy
             left[lane] = max(left[lane] - <double> STEPS_PER_TEST, 0.0)
             ratio = left[lane] * high[lane]
-            going = (
-                ((idle + busy) * ratio > 1e-17 * (1 - ratio) * busy_sum)
-                & (idle_sum > 1e-17 * busy_sum)
-                & (busy > 0)
-            )
-            scale = 1 / (busy_sum if going else 1.0)
+            # A lane ends when its sums have converged, or when x is as good as never idle.
+            busy = busy if (idle + busy) * ratio > 1e-17 * (1 - ratio) * busy_sum else 0.0
+            busy = busy if idle_sum > 1e-17 * busy_sum else 0.0
             idle = idle if idle > 1e-40 * busy else 0.0
-            idles[lane] = idle * scale if going else 0.0
-            busys[lane] = busy * scale if going else 0.0
+            scale = 1 / (busy_sum if busy > 0 else 1.0)
+            idles[lane], busys[lane] = idle * scale if busy > 0 else 0.0, busy * scale
             idle_sums[lane], busy_sums[lane] = idle_sum * scale, busy_sum * scale
-            any_going |= going
+        going = any_nonzero(busys, size)
         checkpoint(tile, 10 + 2 * size)
     for lane in range(size):
         scale = jobs[lane] * larger[lane] * (1 + idle_sums[lane] / busy_sums[lane])
@@ -98,18 +93,16 @@ cdef inline int draining_times(
     cdef double sums[WIDE]
     cdef double harmonic[WIDE]
     cdef double tail, odd, total, ratio, count, done = 0
-    cdef long long going, any_going = 0
     cdef Py_ssize_t lane
     cdef int j
     for lane in range(size):
-        going = jobs[lane] * demand[lane] > max(1e-18 * delay[lane], 1e-200)
-        last[lane] = jobs[lane] if going else 0.0
-        load[lane] = demand[lane] / max(delay[lane], 1e-18 * demand[lane]) if going else 0.0
-        tails[lane], sums[lane], times[lane] = 0, 0, max(jobs[lane], 1.0)
-        any_going |= going
+        count = jobs[lane]
+        last[lane] = count if count * demand[lane] > max(1e-18 * delay[lane], 1e-200) else 0.0
+        ratio = demand[lane] / max(delay[lane], 1e-18 * demand[lane])
+        load[lane] = ratio if last[lane] > 0 else 0.0
+        tails[lane], sums[lane], times[lane] = 0, 0, max(count, 1.0)
     harmonic_numbers(times, harmonic, size)
-    while any_going:
-        any_going = 0
+    while any_nonzero(last, size):
         for lane in range(size):
             tail, total = tails[lane], 0
             # Division is the cost, so two terms share one.
@@ -121,10 +114,10 @@ cdef inline int draining_times(
                 tail = odd * ratio + ratio
                 ratio = (tail + (odd if count < last[lane] else 0.0)) / (odd * tail)
                 total += ratio if count <= last[lane] else 0.0
-            going = (done + <double> STEPS_PER_TEST < last[lane]) & (tail < 1e17)
-            tails[lane], last[lane] = tail if going else 0.0, last[lane] if going else 0.0
+            count = last[lane] if tail < 1e17 else 0.0
+            last[lane] = count if count > done + <double> STEPS_PER_TEST else 0.0
+            tails[lane] = tail if last[lane] > 0 else 0.0
             sums[lane] += total
-            any_going |= going
         done += <double> STEPS_PER_TEST
         checkpoint(tile, 10 + 2 * size)
     for lane in range(size):
