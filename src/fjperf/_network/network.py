@@ -7,9 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from fjperf._core import closed_bounds, closed_mva
 from fjperf._core.arguments import NON_NEGATIVE, checked
+from fjperf._core.machine import thread_count
 from fjperf._core.signature import Argument
 from fjperf._network import capacity
 from fjperf._network.arguments import station_arguments
+from fjperf._network.model import Points
 from fjperf._network.results import NetworkBounds, NetworkSolution
 from fjperf._network.routing import THINK, Routing, routing_matrix, visits_per_cycle
 from fjperf._network.stations import Station
@@ -57,6 +59,7 @@ class Network:
             visits = [station.visits for station in stations.values()]
         else:
             visits = list(np.moveaxis(visits_per_cycle(self._routing, self._names), -1, 0))
+        self._visits = visits
         self._times, self._others = station_arguments(stations, visits)
 
     def __repr__(self) -> str:
@@ -91,6 +94,42 @@ class Network:
         arguments = self._arguments(population)
         x0, x1, r0, r1, q0, q1 = closed_bounds.bounds.run(arguments, method, workers, undefined)
         return NetworkBounds(Interval(x0, x1), Interval(r0, r1), Interval(q0, q1), self._names)
+
+    def exact(
+        self, population: ArrayLike, *, workers: int = 1, undefined: str = "raise"
+    ) -> NetworkSolution:
+        """Solve the network's Markov chain, of up to a million states, with no approximation.
+
+        Every time is exponential. The arguments and the result are those of `solve`; each point of
+        an array is a chain of its own, and `workers` solves several at once.
+
+        Raises
+        ------
+        ValueError
+            If the chain is too large; use `simulate`. With N jobs it has C(N + S - 1, N) states,
+            where S counts each branch of a full fork, each other station and the think stage.
+            Unequal branches and partial forks have far more.
+        ArithmeticError
+            If the solution cannot be made accurate to about nine digits.
+
+        Examples
+        --------
+        >>> import fjperf as fj
+        >>> network = fj.Network({"array": fj.ForkJoin(1.0, branches=8)}, think_time=4.0)
+        >>> round(network.exact(6).throughput, 4), round(network.solve(6).throughput, 2)
+        (0.6597, 0.66)
+        """
+        from fjperf._network.exact import solve_exactly  # it needs SciPy
+
+        return solve_exactly(self._points(population, undefined), thread_count(workers))
+
+    def _points(self, population: ArrayLike, undefined: str) -> Points:
+        # The cheapest kernel checks the model, so that every method refuses in the same words.
+        cheapest = closed_bounds.geometric.run(self._arguments(population), None, 1, undefined)
+        defined = np.asarray(~np.isnan(cheapest))
+        return Points(
+            self._stations, self._visits, self._routing, self._think_time, population, defined
+        )
 
     def max_population(
         self, response_time: ArrayLike, *, method: str = "refined", workers: int = 1

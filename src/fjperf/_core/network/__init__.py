@@ -1,0 +1,1 @@
+"""Kernels that build and solve the Markov chain of a closed network."""
