@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy_fanout.py [effort]
 
-None of these points was used to fit a constant. An effort of 1 takes about five minutes.
+None of these points was used to fit a constant. An effort of 1 takes a few minutes.
 """
 
 import math

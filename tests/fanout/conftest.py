@@ -1,6 +1,6 @@
 import pytest
 
-from fjperf._forks import Unequal
+from fjperf import Unequal
 
 
 @pytest.fixture

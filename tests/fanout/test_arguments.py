@@ -10,9 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from fjperf import fanout
-from fjperf._forks import Unequal
-from fjperf._intervals import ShortRunWarning
+from fjperf import ShortRunWarning, Unequal, fanout
 
 BASE = {"arrival_rate": 0.1, "service_time": 1.0, "branches": 8}
 

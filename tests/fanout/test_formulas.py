@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special
 
-from fjperf import fanout
-from fjperf._forks import Unequal
+from fjperf import Unequal, fanout
 from reference import fanout as reference
 
 RANDOM = {1: 0.5, 3: 0.3, 40: 0.2}

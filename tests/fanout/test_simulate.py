@@ -12,9 +12,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fjperf import fanout
-from fjperf._forks import Unequal
-from fjperf._intervals import ShortRunWarning
+from fjperf import ShortRunWarning, Unequal, fanout
 from fjperf._results import variables
 from reference_cases import cases
 
@@ -151,7 +149,7 @@ def covered(found, exact):
     return np.mean(((found.lower <= exact) & (exact <= found.upper))[honest])
 
 
-@pytest.mark.filterwarnings("ignore::fjperf._intervals.ShortRunWarning")
+@pytest.mark.filterwarnings("ignore::fjperf.ShortRunWarning")
 @pytest.mark.parametrize(("load", "jobs"), [(0.3, 20_000), (0.8, 150_000)])
 def test_intervals_cover_95_times_in_100(load, jobs):
     rates = np.full(600, load)

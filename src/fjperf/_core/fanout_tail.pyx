@@ -368,7 +368,8 @@ cdef int solve_bounds(Tile* tile) except -1 nogil:
     return 0
 
 
-_rate, _q = Input("arrival_rate", NON_NEGATIVE), Input("q", OPEN_FRACTION)
+_levels = OPEN_FRACTION._replace(low=1e-100, text="a number from 1e-100 to below 1")
+_rate, _q = Input("arrival_rate", NON_NEGATIVE), Input("q", _levels)
 quantile = kernels(solve_quantile, _rate, _q, [Output("quantile")])
 miss = kernels(solve_miss, _rate, Input("deadline", NON_NEGATIVE), [Output("probability")])
 bounds = kernels(solve_bounds, _rate, _q, [Output("lower"), Output("upper")])

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fjperf._core.fanout_model import POLICIES
-from fjperf._core.fanout_simulator import BIN_EDGES, PLACEMENTS, Simulator
+from fjperf._core.fanout_simulator import BIN_EDGES, Simulator
 from fjperf._intervals import BATCHES, SLICES, BatchMeans, batch_means
-from fjperf._results import Array
 from fjperf._runs import Report
-from fjperf.fanout._service import Law
+from fjperf.fanout._systems import System
 from fjperf.fanout._tail import Tail
 
 # In multiples of the system's memory.
@@ -23,56 +21,6 @@ _RUN_FOR_P999 = 30_000
 _PIECE = 2**20
 _CHEAP = 3e8
 _LONGEST_DEFAULT = 1e10
-
-
-class System(NamedTuple):
-    """A point of a sweep. A `quorum` of 0 is every sub-task."""
-
-    arrival_rate: float
-    times: Array
-    law: Law
-    widths: list[int]
-    probabilities: list[float]
-    quorum: int
-    policy: str
-    placement: str
-
-    @property
-    def mean_width(self) -> float:
-        return sum(k * p for k, p in zip(self.widths, self.probabilities, strict=True))
-
-    @property
-    def share(self) -> float:
-        """Of the branches that a job uses."""
-        return self.mean_width / len(self.times)
-
-    @property
-    def unit(self) -> float:
-        """The simulator's unit of time."""
-        return self.law.scale * float(self.times.max())
-
-    @property
-    def cost(self) -> float:
-        """Of a job, in sub-tasks."""
-        return self.mean_width + 8
-
-    @property
-    def waits_for_every_queue(self) -> bool:
-        """Whether one long service holds up the jobs behind it, so that their mean feels it."""
-        return not self.quorum and self.placement != "least-work"
-
-    def simulator(self, gap: float, rng: np.random.Generator) -> Simulator:
-        return Simulator(
-            gap,
-            self.times / self.times.max(),
-            self.widths,
-            self.probabilities,
-            self.quorum,
-            POLICIES.index(self.policy),
-            PLACEMENTS.index(self.placement),
-            self.law.sampler(rng),
-            rng,
-        )
 
 
 class Outcome(NamedTuple):

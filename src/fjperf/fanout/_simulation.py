@@ -142,8 +142,8 @@ def simulate(
         Which branches a job uses if `width` is below `branches`: any, the next in a cycle, or those
         that fall idle soonest.
     jobs : int, optional
-        The number of jobs to measure at each point. The default is about a million, and more under
-        heavy load.
+        The number of jobs to measure at each point. The default is up to a million, and more where
+        the load needs it.
     rng : optional
         A seed or a generator: anything that `numpy.random.default_rng` takes.
     progress : bool
@@ -204,7 +204,7 @@ def _collect(outcomes: list[Outcome], shape: tuple[int, ...]) -> Simulation:
     advice = (
         f"try jobs={needed * 1.1:.1e} or more"
         if needed < math.inf
-        else "the system is too close to overload to tell if it is stable"
+        else "it takes more jobs to tell whether the system is overloaded"
     )
     warn_short_run(too_short, "the mean", advice, stacklevel=3)
     overloaded = (mean == math.inf) & (jobs == 0) & ~too_short

@@ -1,21 +1,71 @@
 """The simulator's arguments, checked and broadcast, as one `System` per point."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fjperf._core.arguments import DEVICES, NON_NEGATIVE, POSITIVE, checked, choice, counts
 from fjperf._core.fanout_model import POLICIES, SCVS
-from fjperf._core.fanout_simulator import PLACEMENTS
+from fjperf._core.fanout_simulator import PLACEMENTS, Simulator
 from fjperf._core.signature import point_error
 from fjperf._forks import Unequal, Width, broadcast_shape, random_width
+from fjperf._results import Array
 from fjperf.fanout._arguments import missing_branches, unequal_branches
-from fjperf.fanout._run import System
-from fjperf.fanout._service import gamma_law, given_law
+from fjperf.fanout._service import Law, gamma_law, given_law
 
 _BRANCHES = counts(1, 1e6)
+
+
+class System(NamedTuple):
+    """A point of a sweep. A `quorum` of 0 is every sub-task."""
+
+    arrival_rate: float
+    times: Array
+    law: Law
+    widths: list[int]
+    probabilities: list[float]
+    quorum: int
+    policy: str
+    placement: str
+
+    @property
+    def mean_width(self) -> float:
+        return sum(k * p for k, p in zip(self.widths, self.probabilities, strict=True))
+
+    @property
+    def share(self) -> float:
+        """Of the branches that a job uses."""
+        return self.mean_width / len(self.times)
+
+    @property
+    def unit(self) -> float:
+        """The simulator's unit of time."""
+        return self.law.scale * float(self.times.max())
+
+    @property
+    def cost(self) -> float:
+        """Of a job, in sub-tasks."""
+        return self.mean_width + 8
+
+    @property
+    def waits_for_every_queue(self) -> bool:
+        """Whether one long service holds up the jobs behind it, so that their mean feels it."""
+        return not self.quorum and self.placement != "least-work"
+
+    def simulator(self, gap: float, rng: np.random.Generator) -> Simulator:
+        return Simulator(
+            gap,
+            self.times / self.times.max(),
+            self.widths,
+            self.probabilities,
+            self.quorum,
+            POLICIES.index(self.policy),
+            PLACEMENTS.index(self.placement),
+            self.law.sampler(rng),
+            rng,
+        )
 
 
 class Systems:
