@@ -77,7 +77,7 @@ cdef int solve(Tile* tile, bint as_speedup) except -1 nogil:
     cdef Machines machine
     cdef Remembered* memory = NULL
     cdef double groups[WIDE]
-    cdef double* result = tile.outputs[0]
+    cdef double* result
     cdef int io = tile.method
     cdef Py_ssize_t lane, stop, lanes = tile.lanes
     count_groups(tile, program, groups)
@@ -98,6 +98,7 @@ cdef int solve(Tile* tile, bint as_speedup) except -1 nogil:
             fill_clusters(groups, &machine, lanes)
             set_computation(program, io, &machine, lanes)
         set_io(program, io, &machine, lanes)
+        result = tile.outputs[0]  # `emit` may have moved it
         cycle_times(tile, io, &machine, memory, result, lanes)
         for lane in range(lanes if as_speedup else 0):
             result[lane] = program.sequential[lane] / result[lane]
