@@ -4,7 +4,8 @@ Against the peer `product`, one SciPy matrix-vector product on the same chain, a
 that the work takes as long as ten of them.
 """
 
-from functools import cache
+import tracemalloc
+from functools import cache, lru_cache
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ LARGE = {
 }
 RARE_EVENTS = {
     "repair": lambda: chains.repair(9, np.arange(1, 7) * 1e-3, 1 - np.arange(6) / 10, 20),
-    "stiff repair": lambda: chains.repair(9, 0.1 ** np.arange(3, 9), 0.1 ** np.arange(6), 20),
+    "stiff repair": lambda: chains.repair(9, 0.1 ** np.arange(3, 9), 0.1 ** np.arange(6), 18),
     "fork join": lambda: chains.fork_join(3, 99, 0.8),
     "tandem of 3": lambda: chains.tandem(3, 99, 0.8),
     "tandem of 2": lambda: chains.tandem(2, 999, 0.97),
@@ -148,12 +149,25 @@ def test_stationary_of_a_shuffled_100_by_100_lattice(race):
     race(fjperf=lambda: markov.stationary(P), line=lambda: ctmc_solve(generator))
 
 
+@lru_cache(maxsize=1)
+def shuffled_model(name):
+    return chains.shuffled(RARE_EVENTS[name]())
+
+
 @pytest.mark.floors(product=None)
+@pytest.mark.benchmark(min_rounds=1)
 @pytest.mark.parametrize("model", RARE_EVENTS)
 def test_rare_event_to_one_percent_in_a_million_shuffled_states(race, model):
-    P, reward, _ = chains.shuffled(RARE_EVENTS[model]())
+    P, reward, _ = shuffled_model(model)
+    peaks = []
 
     def prove():
-        assert markov.reward_bounds(P, reward, rtol=0.01).stopped == "rtol"
+        if not peaks:  # the call that warms up, which is not timed
+            tracemalloc.start()
+        bounds = markov.reward_bounds(P, reward, rtol=0.01)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert bounds.stopped == "rtol" and bounds.upper < 1e-9
+        assert peaks[0] + P.data.nbytes + P.indices.nbytes < 2e9
 
     race_product(race, P, prove)

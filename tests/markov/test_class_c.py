@@ -128,6 +128,13 @@ def test_times_broadcast():
     assert chain.transient_continuous(0, []).shape == (0, 3)
 
 
+@pytest.mark.parametrize("order", ["st", "icx"])
+def test_rounding_does_not_hide_a_rare_move_down(order):
+    P = [[1, 1e-20], [1e-18, 1]]
+    lower, upper = (markov.class_bound(P, order=order, side=side) for side in ("lower", "upper"))
+    assert lower.stationary()[1] <= 1 / 101 <= upper.stationary()[1]
+
+
 def test_two_closed_classes():
     with pytest.raises(ValueError, match="2 closed classes"):
         markov.ClassC([1, 0], [0, 1]).stationary()

@@ -10,6 +10,7 @@ from fjperf._core.markov import class_bound as kernel
 from fjperf._core.markov.class_bound import Constraint
 from fjperf._core.markov.matrix import Doubles, Matrix
 from fjperf.markov._class_c import ClassC, even_weights
+from fjperf.markov._enclosure import rounding
 from fjperf.markov._input import ORDERS, RULES, SIDES, MatrixLike, per_state, stochastic
 
 
@@ -28,8 +29,8 @@ def class_bound(
     rows of `P` overlap heavily: resets, fast mixing, or a high power of a chain. It says almost
     nothing about an ordinary queue; use `reward_bounds` there.
 
-    The class is Ben Mamoun, Bušić and Pekergin's; the constructions are this library's. The "st"
-    bounds are rounded to the safe side, and the "icx" bounds hold up to rounding errors.
+    The class is Ben Mamoun, Bušić and Pekergin's; the constructions are this library's. They are
+    rounded to the safe side, but for "icx" the weights are convex only up to rounding.
 
     Parameters
     ----------
@@ -158,4 +159,7 @@ def _icx_lower_tails(matrix: Matrix, r: Doubles) -> tuple[Doubles, Doubles]:
         falls = np.repeat((limits[corners[:-1]] - limits[corners[1:]]) / lengths, lengths)
         tails.append(_as_tails(np.r_[1, falls, 0], upper=False))
         losses = np.cumsum(tails[-1][:0:-1])[::-1].copy()
+    # Moving this much of each to state 0 covers the roundings, which could hide a rare move down.
+    for each in tails:
+        each[1:] *= 1 - rounding(4 * matrix.n)
     return tails[0], tails[1]

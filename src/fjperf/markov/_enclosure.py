@@ -37,7 +37,7 @@ class Enclosure:
 
     @property
     def is_tight(self) -> bool:
-        return self.upper - self.lower <= self.rtol * self.lower or self.upper <= 2 * self.floor
+        return self.upper - self.lower <= max(self.rtol * self.lower, 4 * self.floor)
 
     def offer(
         self, method: str, lower: float = 0, upper: float = math.inf, *, error: float

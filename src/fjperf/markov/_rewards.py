@@ -159,7 +159,7 @@ def _difference(gains: Enclosure, losses: Enclosure, rtol: float, budget: Budget
     methods = [main.lower_method, main.upper_method][:: 1 if main is gains else -1]
     if upper - lower <= rtol * min(abs(lower), abs(upper)) and (lower >= 0 or upper <= 0):
         stopped = "rtol"
-    elif main.upper <= 2 * main.floor:
+    elif upper - lower <= 4 * (gains.floor + losses.floor):
         stopped = "underflow"
     else:
         stopped = "max_work" if budget.left <= 0 else main.stopped

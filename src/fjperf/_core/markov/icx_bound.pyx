@@ -7,7 +7,7 @@ R[i] must lie above those of the input, W[i], and be nondecreasing and convex in
 
 import numpy as np
 
-from fjperf._core.markov.rows cimport Pace, Row, Rows, doubles, row_at, rows_of, spend
+from fjperf._core.markov.rows cimport Pace, Row, Rows, doubles, rounding, row_at, rows_of, spend
 
 
 cdef void to_stop_loss(Row row, double total, Py_ssize_t n, double* y) noexcept nogil:
@@ -23,10 +23,10 @@ cdef void to_stop_loss(Row row, double total, Py_ssize_t n, double* y) noexcept 
 
 cdef void to_distribution(double* y, Py_ssize_t n) noexcept nogil:
     # Differences leave noise, and a noisy move down could open a closed class: round tails up.
-    cdef double tail, next_tail = 0, certain = 1 - 32 * n * 1.1e-16
+    cdef double tail, next_tail = 0, widen = 1 + rounding(n), certain = 1 - 16 * rounding(n)
     cdef Py_ssize_t j
     for j in range(n - 1, 0, -1):
-        tail = max(next_tail, y[j - 1] - y[j])
+        tail = max(next_tail, (y[j - 1] - y[j]) * widen)
         tail = 1 if tail > certain else tail
         y[j] = tail - next_tail
         next_tail = tail
