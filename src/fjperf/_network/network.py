@@ -1,18 +1,19 @@
 """The named model of a closed network."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fjperf._core import closed_bounds, closed_mva
-from fjperf._core.arguments import NON_NEGATIVE, checked
+from fjperf._core.arguments import NON_NEGATIVE, checked, scalar
 from fjperf._core.machine import thread_count
 from fjperf._core.signature import Argument
 from fjperf._network import capacity
 from fjperf._network.arguments import station_arguments
 from fjperf._network.model import Points
-from fjperf._network.results import NetworkBounds, NetworkSolution
+from fjperf._network.results import NetworkBounds, NetworkSimulation, NetworkSolution
 from fjperf._network.routing import THINK, Routing, routing_matrix, visits_per_cycle
 from fjperf._network.stations import Station
 from fjperf._results import Interval
@@ -122,6 +123,55 @@ class Network:
         from fjperf._network.exact import solve_exactly  # it needs SciPy
 
         return solve_exactly(self._points(population, undefined), thread_count(workers))
+
+    def simulate(
+        self,
+        population: ArrayLike,
+        *,
+        cycles: int,
+        rng: Any = None,
+        workers: int = 1,
+        undefined: str = "raise",
+        progress: bool = False,
+    ) -> NetworkSimulation:
+        """Measure the fields of `solve` by simulation, each with its 95% interval.
+
+        Every time is exponential. Arrays give one independent run per point. The warm-up is
+        discarded, the intervals come from batch means, and memory does not grow with `cycles`.
+
+        Parameters
+        ----------
+        population, workers, undefined
+            As in `solve`. The threads share out the points.
+        cycles : int
+            The cycles to measure at each point, over all jobs. A million usually gives the
+            throughput to about 0.1%.
+        rng : optional
+            A seed or a generator: anything that `numpy.random.default_rng` takes.
+        progress : bool
+            Show a progress bar.
+
+        Warns
+        -----
+        ShortRunWarning
+            If the run is too short for an honest interval, which is then 0 to ``inf``.
+
+        Examples
+        --------
+        >>> import fjperf as fj
+        >>> network = fj.Network({"array": fj.ForkJoin(1.0, branches=8)}, think_time=4.0)
+        >>> run = network.simulate(6, cycles=1_000_000, rng=0)
+        >>> round(run.throughput.value, 2), round(run.stations["array"].queue_length.value, 1)
+        (0.66, 3.4)
+        """
+        from fjperf._network import simulation
+
+        population = checked("population", population, simulation.POPULATION)
+        length, threads = int(scalar("cycles", cycles, simulation.CYCLES)), thread_count(workers)
+        points = self._points(population, undefined)
+        simulation.refuse_early(points, length)
+        rough = self.solve(population, method="varki", undefined=undefined)
+        return simulation.simulate(points, rough, length, rng, threads, progress)
 
     def _points(self, population: ArrayLike, undefined: str) -> Points:
         # The cheapest kernel checks the model, so that every method refuses in the same words.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fjperf._results import Array, Interval, Result, Values, names_of, result
+from fjperf._results import Array, Estimate, Interval, Result, Values, names_of, per, result
 from fjperf.closed._results import Bounds, Solution
 
 
@@ -58,5 +58,39 @@ class NetworkBounds(Bounds):
         ends = self.queue_length.lower, self.queue_length.upper
         return {
             name: StationBounds(Interval(*(at_station(values, i) for values in ends)))
+            for i, name in enumerate(self.station_names)
+        }
+
+
+@result
+class StationSimulation(Result):
+    """An `Estimate` each of one station's `residence_time`, `queue_length` and `utilization`."""
+
+    residence_time: Estimate
+    queue_length: Estimate
+    utilization: Estimate
+
+
+@result
+class NetworkSimulation(Result):
+    """The fields of `closed.Solution`, each as an `Estimate`: a value and its 95% interval."""
+
+    throughput: Estimate
+    response_time: Estimate
+    residence_time: Estimate = per("station")
+    queue_length: Estimate = per("station")
+    utilization: Estimate = per("station")
+    station_names: Sequence[str] = names_of("station")
+
+    @property
+    def stations(self) -> dict[str, StationSimulation]:
+        """Each station's own figures."""
+
+        def part(whole: Estimate, i: int) -> Estimate:
+            return Estimate(*(at_station(v, i) for v in (whole.lower, whole.upper, whole.value)))
+
+        fields = self.residence_time, self.queue_length, self.utilization
+        return {
+            name: StationSimulation(*(part(whole, i) for whole in fields))
             for i, name in enumerate(self.station_names)
         }
