@@ -116,6 +116,7 @@ def test_levels_bound_the_steps_that_there_is_no_time_for():
         lambda: chains.tandem(3, 14, 0.005),
         lambda: chains.fork_join(3, 14, 0.3),
         lambda: chains.repair(4, 0.1 ** np.arange(2, 7), 0.1 ** np.arange(5), 14),
+        lambda: chains.repair(6, 0.01 ** np.arange(2, 6), 0.01 ** np.arange(4), 9),
     ],
 )
 def test_residuals_agree_with_elimination_whatever_the_order(monkeypatch, example):

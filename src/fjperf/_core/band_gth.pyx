@@ -175,12 +175,12 @@ cdef int substitute(
         inflow = 0
         for i in range(band.below[k] - 1, k, -1):
             inflow += x[i] * column[i * band.stride]
-        if not SAFE < inflow < 1e35:
+        x[k] = inflow * (1 / column[k * band.stride])
+        if not (inflow > SAFE and x[k] < 1e305):
             for i in range(k + 1, band.below[k]):
                 if inflow != 0 or (mantissa[i] != 0 and column[i * band.stride] != 0):
                     return False
-        x[k] = inflow * (1 / column[k * band.stride])
-        if x[k] != 0 and not 1e-9 < x[k] < 1e9:
+        if x[k] != 0 and not 1e-60 < x[k] < 1e60:
             x[k] = frexp(x[k], &shift)
             scale += shift
             for i in range(k + 1, band.below[k]):

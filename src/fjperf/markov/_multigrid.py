@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _DIRECT_STATES = 400
-_SWEEPS = 10
 
 
 class Multigrid:
@@ -40,12 +39,13 @@ class Multigrid:
     def spend(self, products: float) -> None:
         self.budget.spend(products * (self.matrix.values.size + 2 * self.matrix.n))
 
-    def coarsen(self, weights: Doubles | None = None) -> None:
-        """Group the states between which most probability flows, given a guess of their law."""
+    def coarsen(self, sweeps: int, weights: Doubles) -> None:
+        """Group the states between which most probability flows, by a guess of their law."""
         if self.inverse is not None or 80 * self.matrix.values.size > 0.75 * memory_limit():
             return
+        self.coarse = None
         # A group leaves at the rates of its likelier states. Only ratios of neighbours matter.
-        weights = self.rates.balance(weights, _SWEEPS)
+        weights = self.rates.balance(weights, sweeps)
         flows = self.matrix.sparse().copy()
         flows.data *= np.repeat(weights / self.matrix.sums, np.diff(flows.indptr))
         pairs, flows = _merge_pairs(flows)
@@ -54,10 +54,10 @@ class Multigrid:
         merged = Matrix.from_sparse(flows)
         merged.sums = np.bincount(self.groups, weights).astype(float)
         self.shares = weights / merged.sums[self.groups]
-        self.spend(60)
+        self.spend(50 + sweeps)
         if merged.n <= self.matrix.n / 2:
             self.coarse = Multigrid(merged, self.budget)
-            self.coarse.coarsen(merged.sums)
+            self.coarse.coarsen(sweeps, merged.sums)
             # Two visits to each chain are affordable only if the chains shrink fast.
             self.visits_twice = 2.5 * merged.values.size < self.matrix.values.size
 

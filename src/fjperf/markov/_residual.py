@@ -18,7 +18,8 @@ from fjperf._core.markov.matrix import Doubles, Matrix
 from fjperf.markov._enclosure import Enclosure, rounding
 from fjperf.markov._multigrid import Multigrid
 
-_PATIENCE = 40
+# Sweeps to guess the law with: the stiffer the chain, the better the guess must be.
+_EFFORTS = [20, 100, 500]
 _GAIN = 1e-9  # for one round; its updated residual drifts from the true one beyond that
 
 
@@ -39,7 +40,7 @@ class _Refiner:
     def __init__(self, matrix: Matrix, box: Enclosure) -> None:
         self.matrix, self.box = matrix, box
         self.grid = Multigrid(matrix, box.budget)
-        self.is_coarsened = False
+        self.efforts = _EFFORTS.copy()
         self.error = 3 * rounding(int(np.diff(matrix.starts).max()))
 
     def flatten(self, start: Doubles, side: str) -> Doubles:
@@ -70,14 +71,13 @@ class _Refiner:
             self.box.offer("residual", lower, upper, error=self.error)
 
     def _solve(self, r: Doubles, offset: float, rtol: float) -> Doubles:
-        if not self.is_coarsened:
-            # Chains that mix fast are solved before the coarser ones could be built.
-            h, is_solved = _bicgstab(self.grid, r, offset, rtol, patience=2)
-            if is_solved:
+        """Start cheaply, as a chain that mixes fast needs no coarser ones, then try harder."""
+        while True:
+            patience = 2 if self.efforts == _EFFORTS else 40
+            h, is_solved = _bicgstab(self.grid, r, offset, rtol, patience)
+            if is_solved or not self.efforts or self.box.budget.left <= 0:
                 return h
-            self.grid.coarsen()
-            self.is_coarsened = True
-        return _bicgstab(self.grid, r, offset, rtol, patience=_PATIENCE)[0]
+            self.grid.coarsen(self.efforts.pop(0), np.ones(r.size))
 
 
 def _bicgstab(
@@ -114,4 +114,4 @@ def _bicgstab(
             break
         previous, overlap = overlap, shadow @ r
         direction = r + overlap / previous * alpha / omega * (direction - omega * image)
-    return best[:-1], False
+    return best[:-1], spreads[-1] < 1e-4

@@ -184,24 +184,31 @@ cdef class Relaxation:
             for i in range(self.n):
                 x[i] += step[i]
 
+    cdef void balance_sweep(
+        self, bint upwards, double* weights, double* fresh, double* stale
+    ) noexcept nogil:
+        """Match each weight to its inflow: `fresh` from this sweep, `stale` from the last."""
+        cdef Py_ssize_t i, k
+        for k in range(self.n):
+            i = k if upwards else self.n - 1 - k
+            weights[i] = min(max((fresh[i] + stale[i]) / self.exits[i], 1e-200), 1e100)
+            stale[i] = 0
+            scatter_row(&self.upper if upwards else &self.lower, i, weights[i], fresh)
+
     def balance(self, guess, int sweeps):
-        """Bring weights, by default the mean holding times, nearer to the stationary law."""
-        out, scratch = np.ones(self.n) if guess is None else guess.copy(), np.zeros(self.n)
+        """Bring weights nearer to the stationary law, by symmetric Gauss-Seidel sweeps."""
+        out, scratch = guess.copy(), np.zeros(2 * self.n)
         cdef double* weights = doubles(out)
-        cdef double* inflow = doubles(scratch)
-        cdef bint guessed = guess is not None
+        cdef double* from_below = doubles(scratch)
+        cdef double* from_above = from_below + self.n
         cdef Pace pace = Pace(0, 0)
         cdef Py_ssize_t _, i
         with nogil:
-            for i in range(0 if guessed else self.n):
-                weights[i] = 1 / max(self.exits[i], 1e-100)
+            for i in range(self.n):
+                scatter_row(&self.lower, i, weights[i], from_above)
             for _ in range(sweeps):
-                for i in range(self.n):
-                    scatter_row(&self.lower, i, weights[i], inflow)
-                    scatter_row(&self.upper, i, weights[i], inflow)
-                for i in range(self.n):
-                    weights[i] = (weights[i] + inflow[i] / max(self.exits[i], 1e-100)) / 2
-                    inflow[i] = 0
+                self.balance_sweep(True, weights, from_below, from_above)
+                self.balance_sweep(False, weights, from_above, from_below)
                 spend(&pace, self.lower.starts[self.n] + self.upper.starts[self.n])
         return out
 
