@@ -10,7 +10,7 @@ from scipy import sparse
 
 from exact_chains import any_chains, exact_chain, exact_laws, irreducible_chains, rational
 from fjperf import markov
-from fjperf.markov import _multigrid, _stationary_reward
+from fjperf.markov import _lumping, _multigrid, _stationary_reward
 from reference import chains
 
 LAYOUTS = st.sampled_from([np.array, sparse.csr_array])
@@ -146,6 +146,14 @@ def test_backward_steps_reach_events_too_rare_for_residuals(monkeypatch):
     without(monkeypatch, "elimination")
     bounds = markov.reward_bounds(P, reward)
     assert bounds.converged and bounds.lower <= truth <= bounds.upper < 1e-79
+
+
+def test_more_levels_than_a_dense_chain_could_hold(monkeypatch):
+    monkeypatch.setattr(_lumping, "_MAX_LEVELS", 50)
+    states = np.arange(100_000)
+    options = {"levels": states, "initial": 0, "steps": 10**6, "max_work": 0}
+    bounds = markov.reward_bounds(chains.band(states.size, 1, 0.5), states, **options)
+    assert bounds.lower <= 1 <= bounds.upper
 
 
 def test_several_closed_classes_give_their_hull():

@@ -116,6 +116,10 @@ def test_rows_are_divided_by_their_sums():
     np.testing.assert_allclose(markov.stationary(scaled), markov.stationary(P), rtol=1e-14)
 
 
+def test_rows_printed_to_six_places_are_accepted():
+    np.testing.assert_allclose(markov.stationary([[0.333333] * 3] * 3), 1 / 3, rtol=1e-15)
+
+
 def test_a_chain_too_large_to_eliminate_is_refused():
     with pytest.raises(ValueError, match=r"over the limit.*reward_bounds"):
         markov.stationary(chains.scattered(100_000, 4))

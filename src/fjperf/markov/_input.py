@@ -25,7 +25,7 @@ class Expandable(Protocol):
 
 MatrixLike: TypeAlias = "ArrayLike | sparray[Any, Any] | spmatrix[Any] | Expandable"
 
-SUM_TOLERANCE = 1e-6
+SUM_TOLERANCE = 1.000001e-6  # as in the kernels
 MAX_STATES = 2**31 - 2
 SIDES = ("upper", "lower")
 ORDERS = ("st", "icx")

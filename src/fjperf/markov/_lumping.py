@@ -15,6 +15,7 @@ from fjperf.markov._st_bound import lump
 # Of each stored probability of a lumped bound, against the exact one that its odds define.
 ENTRY_ERROR = 2 * rounding(4)
 _AUTOMATIC_LEVELS = 200
+_MAX_LEVELS = 2000
 
 
 class Lumping(NamedTuple):
@@ -32,6 +33,7 @@ def lumpings(
     """Both bounds for the `given` levels, and for equal bins of the logarithm of the reward."""
     for keys in [_logarithmic_bins(reward)] + ([] if given is None else [given]):
         levels = (np.cumsum(np.bincount(keys) > 0, dtype=np.intc) - 1)[keys]
+        levels //= levels.max() // _MAX_LEVELS + 1  # any levels give a bound, and few a cheap one
         for side in SIDES:
             table, _ = lump(matrix, levels, side, lazy=lazy)
             budget.spend(10 * matrix.values.size + table.size * (10 + len(table) / 50))

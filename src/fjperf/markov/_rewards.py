@@ -77,6 +77,7 @@ def reward_bounds(
         A number for each state, or booleans for the probability of an event.
     levels : (n,) array_like of int, optional
         Levels for a lumped bound, as in `st_bound`, to try if the other methods fall short.
+        Neighbours are merged if there are over 2,000.
     rtol : float
         The width to stop at, relative to the end nearer 0.
     initial : int or (n,) array_like, optional

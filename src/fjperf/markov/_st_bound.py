@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_FILL = 200_000_000
+_NO_ROOM, _OVERFLOW = 1, 3  # among the faults that the kernels report
 
 
 def st_bound(
@@ -135,9 +136,9 @@ def _raise_if(fault: tuple[int, int, int] | None, n: int, side: str, first_row: 
     code, row, column = fault[0], first_row + fault[1], fault[2]
     if side == "lower":
         row, column = n - 1 - row, n - 1 - column
-    if code == 3:
+    if code == _OVERFLOW:
         raise ValueError(f"eps is too large for all the entries that row {row} forces")
-    raise PatternError("no_room" if code == 1 else "no_mass", row, column)
+    raise PatternError("no_room" if code == _NO_ROOM else "no_mass", row, column)
 
 
 def _bound_dense(

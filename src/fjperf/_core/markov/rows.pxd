@@ -83,7 +83,8 @@ cdef inline double checked_sum(Row row) noexcept nogil:
     for k in range(done, row.size):
         total += row.values[k]
         low = min(low, row.values[k])
-    return total if low >= 0 and fabs(total - 1) <= 1e-6 else 0
+    # The extra digit lets in rows printed to six places, such as three times 0.333333.
+    return total if low >= 0 and fabs(total - 1) <= 1.000001e-6 else 0
 
 
 cdef inline int spend(Pace* pace, Py_ssize_t work) except -1 nogil:
