@@ -31,7 +31,7 @@ def test_agrees_with_the_exact_chain(rng):
     stations, others = random_parts(rng)
     model, population = network(*stations, **others), rng.integers(1, 5)
     run = model.simulate(population, cycles=200_000, rng=rng)
-    assume(run.throughput.upper < np.inf)
+    assume(run.throughput.upper < 1.05 * run.throughput.lower)  # rare, long visits need more
     assert_consistent(run, model.exact(population))
 
 

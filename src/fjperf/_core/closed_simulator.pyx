@@ -21,13 +21,15 @@ cdef enum:
     SHARED, FULL, UNEQUAL, PARTIAL
 
 cdef enum:
+    FEW = 8  # sub-tasks, for which a scalar loop is faster
     BATCH = 4 * BLOCK
     EVENT_COST = 30  # in sub-tasks
 
 
 cdef struct Choice:
-    # A random outcome, in tables whose size is a power of two.
-    Py_ssize_t size
+    # A random outcome. BLOCK are drawn at once, from `thresholds` padded to a power of two.
+    Py_ssize_t left, size
+    int32_t* drawn
     const double* thresholds
     const int32_t* outcomes
 
@@ -37,12 +39,12 @@ cdef struct Node:
     Py_ssize_t jobs, devices
     double time
     double due           # of the next departure
+    double waits[2]      # the time to it after a job has left or come, drawn ahead of need
     double since, area   # the integral of `jobs` in this slice, up to the time `since`
-    Py_ssize_t target    # where the next job to leave will go
     Choice route, width
     double* idle
     const double* times
-    # When the jobs at a fork leave: a ring if that is in order, and else a heap.
+    # When the jobs at a fork leave: a ring if in order, and else a heap. Free places are infinite.
     double* departures
     Py_ssize_t head, ring_mask
 
@@ -66,9 +68,8 @@ cdef class Simulator:
     cdef double now, slice_start, duration, horizon
     cdef Stream stream
     cdef double services[BATCH]
-    cdef double chances[BATCH]
     cdef uint32_t picks[BATCH]
-    cdef Py_ssize_t services_left, chances_left, picks_left
+    cdef Py_ssize_t services_left, picks_left
 
     def __init__(self, nodes, routing, Py_ssize_t population, double unit, stops, rng):
         cdef Py_ssize_t i
@@ -82,13 +83,11 @@ cdef class Simulator:
         self.tree = <int64_t*> self.keep(np.full(2 * self.leaves, np.inf))
         self.nodes = <Node*> self.keep(np.zeros(self.count * sizeof(Node) // 8, np.int64))
         self.horizon = INFINITY
-        # Searches of one length cost less than the mispredictions of different ones.
-        degree = np.count_nonzero(routing, axis=1).max()
         for i, given in enumerate(nodes):
             node, targets = &self.nodes[i], np.flatnonzero(routing[i])
             node.time, node.devices, node.due = given.time / unit, given.device_count, INFINITY
-            node.route = self.choice(targets, routing[i, targets], degree)
-            node.target = self.draw(&node.route)
+            node.route = self.choice(targets, routing[i, targets])
+            self.draw_waits(node)
             if given.widths:
                 self.add_branches(node, given, population, unit)
             if i:
@@ -98,9 +97,10 @@ cdef class Simulator:
         self.arrays.append(array)
         return cnp.PyArray_DATA(array)
 
-    cdef Choice choice(self, outcomes, chances, Py_ssize_t size):
+    cdef Choice choice(self, outcomes, chances):
         cdef Choice choice
-        choice.size = power_of_two(size)
+        choice.left, choice.size = 0, power_of_two(len(chances))
+        choice.drawn = <int32_t*> self.keep(np.full(BLOCK, outcomes[0], np.int32))
         thresholds = np.full(choice.size, np.inf)
         thresholds[: len(chances) - 1] = np.cumsum(chances)[: len(chances) - 1]
         choice.thresholds = <double*> self.keep(thresholds)
@@ -109,10 +109,10 @@ cdef class Simulator:
 
     cdef int add_branches(self, Node* node, given, Py_ssize_t population, double unit) except -1:
         node.kind = PARTIAL if given.is_partial else UNEQUAL if len(given.devices) > 1 else FULL
-        node.width = self.choice(list(given.widths), list(given.widths.values()), len(given.widths))
+        node.width = self.choice(list(given.widths), list(given.widths.values()))
         node.idle = <double*> self.keep(np.zeros(node.devices))
         node.ring_mask = power_of_two(population) - 1
-        node.departures = <double*> self.keep(np.zeros(node.ring_mask + 1))
+        node.departures = <double*> self.keep(np.full(node.ring_mask + 1, np.inf))
         if node.kind == UNEQUAL:
             times = np.repeat(list(given.devices), list(given.devices.values()))
             node.times = <double*> self.keep(times / unit)
@@ -140,7 +140,7 @@ cdef class Simulator:
         while cycles < stop and self.work > 0:
             source = self.tree[1] & (self.leaves - 1)
             # Times that differ only in their last bits may come in either order.
-            now, target = max(now, self.nodes[source].due), self.nodes[source].target
+            now, target = max(now, self.nodes[source].due), self.draw(&self.nodes[source].route)
             if now > self.horizon:
                 self.rebase(now)
                 now = 0
@@ -155,22 +155,24 @@ cdef class Simulator:
         cdef Node* node = &self.nodes[index]
         count_jobs(node, now, -1)
         if node.kind == SHARED:
-            self.redraw(node, now)
+            node.due = now + node.waits[0]
+            self.draw_waits(node)
         else:
             if node.kind == PARTIAL:
                 pop(node.departures, node.jobs)
             else:
+                node.departures[node.head] = INFINITY
                 node.head = (node.head + 1) & node.ring_mask
-            node.due = node.departures[node.head] if node.jobs else INFINITY
+            node.due = node.departures[node.head]
         self.schedule(index)
-        node.target = self.draw(&node.route)
 
     cdef inline void arrive(self, Py_ssize_t index, double now) noexcept nogil:
         cdef Node* node = &self.nodes[index]
         cdef double end
         count_jobs(node, now, 1)
         if node.kind == SHARED:
-            self.redraw(node, now)
+            node.due = now + node.waits[1]
+            self.draw_waits(node)
         else:
             if node.kind == PARTIAL:
                 end = self.join_some(node, now)
@@ -181,10 +183,11 @@ cdef class Simulator:
             node.due = min(node.due, end)
         self.schedule(index)
 
-    cdef inline void redraw(self, Node* node, double now) noexcept nogil:
+    cdef inline void draw_waits(self, Node* node) noexcept nogil:
         # The tiny term makes the wait at an empty node infinite, never 0 / 0.
         cdef double service = self.take_services(1)[0] * node.time + 1e-290
-        node.due = now + service / <double> min(node.jobs, node.devices)
+        node.waits[0] = service / <double> min(node.jobs - 1, node.devices)
+        node.waits[1] = service / <double> min(node.jobs + 1, node.devices)
 
     cdef inline void schedule(self, Py_ssize_t index) noexcept nogil:
         cdef Time due
@@ -203,6 +206,12 @@ cdef class Simulator:
         cdef double time = node.time, end = 0
         cdef Py_ssize_t i, count
         self.work -= node.devices - first
+        if node.devices - first <= FEW and node.kind != UNEQUAL:
+            services = self.take_services(node.devices - first)
+            for i in range(first, node.devices):
+                node.idle[i] = max(node.idle[i], now) + services[i - first] * time
+                end = max(end, node.idle[i])
+            return end
         while first < node.devices:
             count = min(node.devices - first, <Py_ssize_t> BLOCK)
             services = self.take_services(count)
@@ -256,26 +265,31 @@ cdef class Simulator:
         self.picks_left -= count
         return &self.picks[self.picks_left]
 
-    cdef void make_chances(self) noexcept nogil:
-        """Uniforms with every bit random, as a route may be rarer than 2**-32."""
-        cdef double fine[BATCH]
-        cdef Py_ssize_t k
-        uniforms(&self.stream, self.chances, BATCH)
-        uniforms(&self.stream, fine, BATCH)
-        for k in range(BATCH):
-            self.chances[k] += (fine[k] - 0.5) * (1 / 4294967296.0)
-        self.chances_left = BATCH
+    cdef inline Py_ssize_t draw(self, Choice* choice) noexcept nogil:
+        if choice.left == 0:
+            if choice.size > 1:
+                self.draw_block(choice)
+            choice.left = BLOCK
+        choice.left -= 1
+        return choice.drawn[choice.left]
 
-    cdef inline Py_ssize_t draw(self, const Choice* choice) noexcept nogil:
-        cdef Py_ssize_t found = 0, half = choice.size >> 1
-        if half:
-            if self.chances_left == 0:
-                self.make_chances()
-            self.chances_left -= 1
+    cdef void draw_block(self, Choice* choice) noexcept nogil:
+        """Binary searches, side by side."""
+        cdef double chances[2 * BLOCK]
+        cdef int32_t found[BLOCK]
+        cdef int32_t half = <int32_t> (choice.size >> 1)
+        cdef Py_ssize_t k
+        uniforms(&self.stream, chances, 2 * BLOCK)
+        for k in range(BLOCK):
+            # One uniform has 32 bits, and a route may be rarer than that.
+            chances[k] += (chances[BLOCK + k] - 0.5) * (1 / 4294967296.0)
+            found[k] = 0
         while half:
-            found += half * (choice.thresholds[found + half - 1] < self.chances[self.chances_left])
+            for k in range(BLOCK):
+                found[k] += half * (choice.thresholds[found[k] + half - 1] < chances[k])
             half >>= 1
-        return choice.outcomes[found]
+        for k in range(BLOCK):
+            choice.drawn[k] = choice.outcomes[found[k]]
 
     cdef void rebase(self, double now) noexcept nogil:
         """Set the clock back to 0 before it is too coarse for the fastest station."""
@@ -338,3 +352,4 @@ cdef inline void pop(double* heap, Py_ssize_t left) noexcept nogil:
         heap[hole] = heap[child]
         hole, child = child, 2 * child + 1
     push(heap, hole, heap[left])
+    heap[left] = INFINITY

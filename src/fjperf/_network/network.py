@@ -42,7 +42,7 @@ class Network:
     >>> stations = {"cpu": fj.Queue(0.005), "array": fj.ForkJoin(0.01, branches=8)}
     >>> network = fj.Network(stations, think_time=1.0)
     >>> network.solve(population=[50, 100]).stations["array"].utilization.round(2)
-    array([0.47, 0.85])
+    array([0.48, 0.87])
     """
 
     def __init__(
@@ -190,7 +190,7 @@ class Network:
         --------
         >>> import fjperf as fj
         >>> fj.Network({"cpu": fj.Queue(0.01)}, think_time=1.0).max_population(0.1)
-        102
+        104
         """
         return capacity.max_population(response_time, self._arguments, method, workers)
 
