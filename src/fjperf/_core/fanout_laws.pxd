@@ -47,20 +47,24 @@ cdef inline void log_cdfs(const double* hazard, double* result, Py_ssize_t size)
 
 cdef inline void hazards(const double* log_cdf, double* result, Py_ssize_t size) noexcept nogil:
     """The inverse of `log_cdfs`, fastest for large hazards. The rows may not overlap."""
+    cdef double far[LANES]
+    cdef double y, even, odd, coefficient
     cdef Py_ssize_t lane, small = 0
-    cdef double y, series, coefficient
     cdef int j
     for lane in range(size):
-        result[lane] = log_cdf[lane]
+        # Above the median, a short series is several times faster than expm1.
+        y = log_cdf[lane]
+        even, odd, coefficient = 1 / 20922789888000.0, 1 / 1307674368000.0, 1 / 87178291200.0
+        for j in range(14, 0, -2):  # `coefficient` is 1 / j!
+            even, odd = even * (y * y) + coefficient, odd * (y * y) + coefficient * j
+            coefficient *= j * (j - 1)
+        result[lane] = -y * (odd + y * even)
+    for lane in range(size):
         small += log_cdf[lane] < -0.7
     if small:
-        expm1s(result, result, size)
-    for lane in range(size):
-        # Above the median, a short series is several times faster than expm1.
-        y, series, coefficient = log_cdf[lane], 0, 1 / 20922789888000.0  # 1 / 16!
-        for j in range(16, 0, -1):
-            series, coefficient = series * y + coefficient, coefficient * j
-        result[lane] = -(result[lane] if y < -0.7 else y * series)
+        expm1s(log_cdf, far, size)
+        for lane in range(size):
+            result[lane] = -far[lane] if log_cdf[lane] < -0.7 else result[lane]
     logs(result, result, size)
     for lane in range(size):
         result[lane] = -result[lane]
