@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fjperf import closed, fanout, mapreduce, markov, plot, spmd
     from fjperf._config import show_config
+    from fjperf._files.model import Model, load
     from fjperf._forks import Unequal
     from fjperf._intervals import ShortRunWarning
     from fjperf._network.network import Network
     from fjperf._network.stations import Delay, ForkJoin, Queue
     from fjperf._results import Estimate, Interval
+    from fjperf._sweep import sweep
 
 __version__ = "0.1.0"
 __all__ = [
@@ -18,17 +20,20 @@ __all__ = [
     "Estimate",
     "ForkJoin",
     "Interval",
+    "Model",
     "Network",
     "Queue",
     "ShortRunWarning",
     "Unequal",
     "closed",
     "fanout",
+    "load",
     "mapreduce",
     "markov",
     "plot",
     "show_config",
     "spmd",
+    "sweep",
 ]
 
 # Where each name that is not a module lives.
@@ -37,11 +42,14 @@ _HOMES = {
     "Estimate": "_results",
     "ForkJoin": "_network.stations",
     "Interval": "_results",
+    "Model": "_files.model",
     "Network": "_network.network",
     "Queue": "_network.stations",
     "ShortRunWarning": "_intervals",
     "Unequal": "_forks",
+    "load": "_files.model",
     "show_config": "_config",
+    "sweep": "_sweep",
 }
 
 

@@ -53,7 +53,7 @@ def result(cls: _Class) -> _Class:
 
 
 def variables(outcome: Result) -> dict[str, Variable]:
-    """Every field of a result. An interval `x` gives `x_lower` and `x_upper`."""
+    """Every field of a result that is not None. An interval `x` gives `x_lower` and `x_upper`."""
     return dict(_flatten(outcome, "", ()))
 
 
@@ -64,7 +64,7 @@ def _flatten(outcome: Any, prefix: str, axes: tuple[str, ...]) -> Iterator[tuple
         value, own_axes = getattr(outcome, item.name), axes + item.metadata.get("axes", ())
         if isinstance(value, Result):
             yield from _flatten(value, f"{prefix}{item.name}_", own_axes)
-        else:
+        elif value is not None:
             yield prefix + item.name, Variable(np.asarray(value), own_axes)
 
 

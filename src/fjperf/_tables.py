@@ -12,13 +12,15 @@ _MAX_ROWS = 20
 
 
 def format_cell(value: Any) -> str:
-    """Six significant digits for a float; anything else as it is."""
-    return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)
+    """Six significant digits for a float. Text that would move the cursor is escaped."""
+    if isinstance(value, float | np.floating):
+        return f"{value:.6g}"
+    return str(value) if str(value).isprintable() else repr(value)
 
 
 def format_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     """Aligned columns: text to the left, numbers to the right."""
-    lines = [list(header), *([format_cell(value) for value in row] for row in rows)]
+    lines = [list(map(format_cell, row)) for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     first = rows[0] if rows else header
     sides = ["<" if isinstance(value, str) else ">" for value in first]

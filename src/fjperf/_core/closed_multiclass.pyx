@@ -139,7 +139,8 @@ cdef void report(Model* model) noexcept nogil:
         for i in range(stations):
             for lane in range(lanes):
                 k = (r * stations + i) * lanes + lane
-                residence[k] = model.demand[k] * model.factor[k] * (model.jobs[r * lanes + lane] > 0)
+                residence[k] = model.demand[k] * model.factor[k]
+                residence[k] *= model.jobs[r * lanes + lane] > 0
                 total[lane] += residence[k]
         for lane in range(lanes):
             k = r * lanes + lane

@@ -1,0 +1,7 @@
+"""`python -m fjperf`."""
+
+import sys
+
+from fjperf._cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The files that fjperf reads: TOML models, Matrix Market chains and CSV run times."""
