@@ -35,14 +35,18 @@ def share_units(work, units, **model):
     splits = np.diff(cuts, prepend=0, append=units)
     times = work * units / splits
     band = closed.bounds(times, **model).throughput
-    open_ = np.flatnonzero(band.upper >= band.lower.max())
-    solved = closed.throughput(times[open_], **model)
-    print(f"\nThe bounds leave {len(open_):,} of {len(splits):,} splits to solve.")
-    print(f"exact  {splits[open_[solved.argmax()]]}  {solved.max():.3f}")
+    contenders = np.flatnonzero(band.upper >= band.lower.max())
+    solved = closed.throughput(times[contenders], **model)
+    print(f"\nThe bounds leave {len(contenders):,} of {len(splits):,} splits to solve.")
+    print("chosen by  units             promised  real")
+    print(
+        f"exact MVA  {splits[contenders[solved.argmax()]]}  {solved.max():8.2f}  {solved.max():.2f}"
+    )
     for method in "gsb", "bjb":
-        choice = closed.bounds(times, **model, method=method).throughput.lower.argmax()
+        promised = closed.bounds(times, **model, method=method).throughput.lower
+        choice = promised.argmax()
         real = closed.throughput(times[choice], **model)
-        print(f"{method:5}  {splits[choice]}  {real:.3f} ({real / solved.max() - 1:+.1%})")
+        print(f"{method:9}  {splits[choice]}  {promised[choice]:8.2f}  {real:.2f}")
 
 
 if __name__ == "__main__":
@@ -50,4 +54,4 @@ if __name__ == "__main__":
     equal = closed.throughput(WORK * len(WORK), **MODEL)
     print(f"Equal shares give {equal:.2f} jobs/s, and the best give {-best.fun:.2f}:")
     print((WORK / np.exp(best.x)).round(3))
-    share_units(WORK[:5], units=50, population=12, think_time=0.1)
+    share_units(WORK[:5], units=50, population=30, think_time=0.5)

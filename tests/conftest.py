@@ -1,7 +1,9 @@
 """Make the property tests repeatable and quick; FJPERF_EXAMPLES asks for a longer, random hunt."""
 
 import os
+from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 examples = os.environ.get("FJPERF_EXAMPLES")
@@ -14,3 +16,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("fjperf")
+
+os.environ["MPLBACKEND"] = "Agg"
+
+
+@pytest.fixture(autouse=True)
+def _run_from_the_root(monkeypatch):
+    """Examples name their files from the root of the project."""
+    monkeypatch.chdir(Path(__file__).parents[1])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fjperf._optional import require
+from fjperf._tables import format_cell
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +24,7 @@ def axes_or_current(ax: Axes | None) -> Axes:
 
 def as_text(text: str) -> str:
     """Keep Matplotlib from reading a user's text as mathematics, or hiding it from a legend."""
-    text = text.replace("$", r"\$")
+    text = format_cell(text).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
 
 

@@ -11,6 +11,7 @@ from fjperf._core.arguments import (
     FRACTION,
     NON_NEGATIVE,
     at_index,
+    broadcast_shape,
     checked,
     element,
     first_index,
@@ -63,15 +64,6 @@ class Unequal:
 def branch_columns(unequal: Unequal) -> Columns:
     """The branches' times, as a kernel's argument."""
     return Columns(unequal.times, [f"branch {j}" for j in range(len(unequal))])
-
-
-def broadcast_shape(arrays: Mapping[str, NDArray[Any]]) -> tuple[int, ...]:
-    """The shape that named arrays broadcast to, or a ValueError that lists them."""
-    try:
-        return np.broadcast_shapes(*{array.shape for array in arrays.values()})
-    except ValueError:
-        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
-        raise ValueError(f"shapes do not fit together: {shapes}") from None
 
 
 class RandomWidth(NamedTuple):

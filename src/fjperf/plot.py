@@ -123,7 +123,11 @@ def latency(
             most = float(fj.fanout.max_arrival_rate(target=target, q=q, **system))
             ax.plot(most, target, "o", color=line.get_color())
             ax.annotate(
-                f"{most:.3g}", (most, target), (-4, 5), textcoords="offset points", ha="right"
+                f"{float(f'{most:.3g}'):,g}",
+                (most, target),
+                (-4, 5),
+                textcoords="offset points",
+                ha="right",
             )
         ax.set_ylim(0, 2 * max(target, times(0)))
     else:
@@ -174,7 +178,7 @@ def stability(
     """Which numbers of mappers and reducers keep a pipeline stable.
 
     `system` holds the other arguments of `mapreduce.is_stable`. With the exact method, the
-    overloaded pipelines that the paper's test calls stable have a colour of their own.
+    overloaded pipelines that ``method="lin"`` calls stable have a colour of their own.
 
     Examples
     --------
@@ -187,12 +191,12 @@ def stability(
     _require_one("the system", fj.mapreduce.is_stable(mappers=1, reducers=1, **system))
     grid = {"mappers": m[:, None], "reducers": r} | system
     stable = np.asarray(fj.mapreduce.is_stable(**grid))
-    by_paper = np.asarray(fj.mapreduce.is_stable(**grid | {"method": "lin"}))
-    verdicts = np.where(stable, 0, np.where(by_paper, 1, 2))
+    by_lin = np.asarray(fj.mapreduce.is_stable(**grid | {"method": "lin"}))
+    verdicts = np.where(stable, 0, np.where(by_lin, 1, 2))
     ax = axes_or_current(ax)
     from matplotlib.colors import ListedColormap
 
-    colours = {"stable": "#4c9bd1", "overloaded, passes Lin's test": "#f2a93b", "overloaded": "0.9"}
+    colours = {"stable": "#4c9bd1", 'stable by "lin" only': "#f2a93b", "overloaded": "0.9"}
     palette = ListedColormap(list(colours.values()))
     draw_map(ax, m, r, verdicts, None, cmap=palette, vmin=0, vmax=2)
     for verdict, (name, colour) in enumerate(colours.items()):

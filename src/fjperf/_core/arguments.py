@@ -1,8 +1,9 @@
 """What an argument may be, and the messages for one that is not."""
 
 import math
+import reprlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -46,18 +47,26 @@ def as_array(name: str, value: object) -> NDArray[Any]:
     try:
         array = np.asarray(value)
     except ValueError:
-        raise ValueError(f"{name} must be a rectangular array of numbers, got {value!r}") from None
+        raise ValueError(f"{name} must be a rectangular array, got {reprlib.repr(value)}") from None
     if array.dtype.char in "dfbBhHiIlLqQ" and array.dtype.isnative and array.flags.aligned:
         return array
+    distinct = _unbroadcast(array)
     if array.dtype.kind not in "fiu":
-        for index, item in np.ndenumerate(array):
+        for index, item in np.ndenumerate(distinct):
             if not isinstance(item, Real | Decimal) or isinstance(item, bool | np.timedelta64):
                 got = item.item() if isinstance(item, np.str_ | np.bool_ | np.inexact) else item
                 raise TypeError(f"{element(name, index)} must be a real number, got {got!r}")
             if isinstance(item, int) and abs(item) > sys.float_info.max:
                 raise ValueError(f"{element(name, index)} is too large for a float")
     with np.errstate(over="ignore"):
-        return array.astype(np.float64) if array.size else np.empty(array.shape)
+        return np.broadcast_to(distinct.astype(np.float64) if array.size else 0.0, array.shape)
+
+
+def _unbroadcast(array: NDArray[Any]) -> NDArray[Any]:
+    """A view with each axis that only repeats an element cut to length 1."""
+    if 0 not in array.strides:
+        return array
+    return array[tuple(slice(None if stride else 1) for stride in array.strides)]
 
 
 def _refuse_labelled(name: str, value: object) -> None:
@@ -98,11 +107,12 @@ def checked(name: str, value: ArrayLike, valid: Range) -> NDArray[Any]:
     ):
         return np.array(value)
     array = as_array(name, value)
+    distinct = _unbroadcast(array)
     # Comparing in float32 would round the ends of the range.
-    good = np.greater_equal(array, valid.low, signature="dd->?")
-    good &= np.less_equal(array, valid.high, signature="dd->?")
+    good = np.greater_equal(distinct, valid.low, signature="dd->?")
+    good &= np.less_equal(distinct, valid.high, signature="dd->?")
     if valid.whole and array.dtype.kind == "f":
-        good &= array == np.floor(array)
+        good &= distinct == np.floor(distinct)
     if not good.all():
         index = first_index(~good)
         raise ValueError(
@@ -117,6 +127,15 @@ def scalar(name: str, value: ArrayLike, valid: Range) -> float:
     if array.ndim:
         raise ValueError(f"{name} must be a single number, got an array of shape {array.shape}")
     return float(array)
+
+
+def broadcast_shape(arrays: Mapping[str, NDArray[Any]]) -> tuple[int, ...]:
+    """The shape that named arrays broadcast to, or a ValueError that lists them."""
+    try:
+        return np.broadcast_shapes(*{array.shape for array in arrays.values()})
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
+        raise ValueError(f"shapes do not fit together: {shapes}") from None
 
 
 def choice(name: str, value: object, options: Sequence[str]) -> int:

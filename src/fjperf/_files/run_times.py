@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from os import PathLike
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from fjperf._results import Array
 _RANGES = {"processors": DEVICES, "io_nodes": DEVICES, "time": POSITIVE, "throughput": POSITIVE}
 _SPELLINGS = {"times": "time", "run_time": "time", "runtime": "time", "i_o_nodes": "io_nodes"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[., '])\d{3}((?P=mark)\d{3})*(?P<fraction>([.,]\d+)?)")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -34,7 +36,7 @@ def read_run_times(path: str | PathLike[str]) -> RunTimes:
             (line + "\n" for line in lines[first:]), delimiter=delimiter, skipinitialspace=True
         )
         try:
-            rows = [(first + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+            rows = [(first + reader.line_num, list(map(_tidy, row))) for row in reader]
         except csv.Error as error:
             raise ValueError(f"line {first + reader.line_num}: {error}") from None
         (_, header), *body = [(number, row) for number, row in rows if any(row)]
@@ -45,11 +47,9 @@ def read_run_times(path: str | PathLike[str]) -> RunTimes:
             for k, name in enumerate(names)
             if name in _RANGES
         }
-        decimal = _decimal_mark(
-            [text for column in cells.values() for _, text in column], delimiter
-        )
+        marks = _decimal_marks([text for column in cells.values() for _, text in column])
         columns = {
-            name: np.array([_number(name, *cell, decimal) for cell in column])
+            name: np.array([_number(name, *cell, marks, delimiter) for cell in column])
             for name, column in cells.items()
         }
     times = columns["time"] if "time" in columns else 1 / columns["throughput"]
@@ -59,6 +59,15 @@ def read_run_times(path: str | PathLike[str]) -> RunTimes:
     return RunTimes(
         columns["processors"], columns.get("io_nodes", np.ones_like(times)), times, unused
     )
+
+
+def _tidy(cell: str) -> str:
+    """The cell without padding, and without thousands separators that can be nothing else."""
+    text = unicodedata.normalize("NFKC", cell).strip()
+    match = _GROUPED.fullmatch(text)
+    if match and match["fraction"][:1] != match["mark"] and not _MAYBE_THOUSANDS.fullmatch(text):
+        return text.replace(match["mark"], "")
+    return text
 
 
 def _column_name(heading: str) -> str:
@@ -92,20 +101,23 @@ def _check_layout(names: list[str], body: list[tuple[int, list[str]]]) -> None:
             )
 
 
-def _decimal_mark(cells: list[str], delimiter: str) -> str | None:
-    """The mark that the file's unambiguous numbers use, or None if they do not settle it."""
+def _decimal_marks(cells: list[str]) -> str:
+    """The decimal marks of the numbers that cannot be read in two ways."""
     clear = "".join(c for c in cells if _NUMBER.fullmatch(c) and not _MAYBE_THOUSANDS.fullmatch(c))
-    marks = [mark for mark in ".," if mark in clear]
-    return marks[0] if len(marks) == 1 else None if delimiter == ";" and not marks else "."
+    return "".join(mark for mark in ".," if mark in clear)
 
 
-def _number(name: str, line: int, text: str, decimal: str | None) -> float:
+def _number(name: str, line: int, text: str, marks: str, delimiter: str) -> float:
     with blame(f"line {line}"):
         if not _NUMBER.fullmatch(text):
             raise ValueError(f"{name} must be a plain number, got {text!r}")
-        if any(mark in text and mark != decimal for mark in ".,"):
-            raise ValueError(
-                f"the mark in {name} {text!r} may be decimal or separate thousands;"
-                " use one decimal mark throughout, and no thousands separator"
-            )
+        if _MAYBE_THOUSANDS.fullmatch(text):
+            # Spreadsheets that write a decimal comma separate cells with semicolons.
+            if len(marks) != 1 and ("," in text + marks or delimiter == ";"):
+                raise ValueError(
+                    f"the mark in {name} {text!r} may be decimal or separate thousands;"
+                    " add a digit after a decimal mark, or remove a separator"
+                )
+            if marks and marks not in text:
+                text = text.replace(text[-4], "")
         return scalar(name, float(text.replace(",", ".")), _RANGES[name])
