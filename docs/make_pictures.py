@@ -19,7 +19,9 @@ def latencies(ax):
     for width in 5, 10, 20:
         system = {"service_time": 0.01, "branches": 100, "width": width}
         rates = np.arange(0, 2000, 5)
-        fj.plot.latency(arrival_rate=rates, q=0.99, target=0.15, label=f"width {width}", ax=ax, **system)
+        fj.plot.latency(
+            arrival_rate=rates, q=0.99, target=0.15, label=f"width {width}", ax=ax, **system
+        )
 
 
 def queue_with_resets():
@@ -47,5 +49,8 @@ save(
 )
 save("latency", latencies)
 save("speedup", lambda ax: fj.plot.speedup(program, range(1, 49), range(1, 33), budget=48, ax=ax))
-save("stability", lambda ax: fj.plot.stability(mappers=range(15, 33), reducers=range(15, 33), ax=ax, **pipeline))
+save(
+    "stability",
+    lambda ax: fj.plot.stability(mappers=range(15, 33), reducers=range(15, 33), ax=ax, **pipeline),
+)
 save("tail", lambda ax: fj.plot.tail(queue_with_resets(), ax=ax))

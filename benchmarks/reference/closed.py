@@ -117,7 +117,7 @@ def multiserver(population, think_time, demands, servers):
 
 
 def bound_families(n, z, demands, shapes):
-    """Each family's two bounds on X, and the geometric bounds on Q, for (stations, models) arrays."""
+    """Each family's bounds on X, and the geometric bounds on Q, for (stations, models) arrays."""
     largest, weighted = demands.max(axis=0), shapes * demands
     load, ratio, gaps = weighted.sum(axis=0), demands / largest, largest - demands
     powers = shapes * (demands > 0) * ratio ** max(n - 2, 0)

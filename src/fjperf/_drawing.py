@@ -19,7 +19,7 @@ _MOST_MARKERS = 25
 
 def axes_or_current(ax: Axes | None) -> Axes:
     """`ax`, or pyplot's current axes."""
-    return require("matplotlib.pyplot", "plot").gca() if ax is None else ax  # type: ignore[no-any-return]
+    return require("matplotlib.pyplot", "plot").gca() if ax is None else ax
 
 
 def as_text(text: str) -> str:

@@ -19,7 +19,7 @@ _PROGRESS_STEPS = 50
 
 
 class Grid(NamedTuple):
-    """A model's results. Each has the shape of the axes, then its own axes, which may have labels."""
+    """A model's results. Each has the grid's axes and then its own, which may have labels."""
 
     axes: Axes
     variables: dict[str, Variable]

@@ -74,7 +74,7 @@ def sweep(
     ...     return fj.Network(stations, think_time=1.0).solve(users)
     >>> data = fj.sweep(disk_array, {"disks": [2, 4, 8, 16], "users": range(1, 201)})
     >>> round(data.utilization.sel(disks=8, users=100, station="array").item(), 2)
-    0.85
+    0.87
     """
     dataset = require("xarray", "sweep").Dataset
     swept, fixed = _split_axes(model, axes)

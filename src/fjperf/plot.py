@@ -189,9 +189,10 @@ def stability(
     """
     m, r = _axis("mappers", mappers, DEVICES), _axis("reducers", reducers, DEVICES)
     _require_one("the system", fj.mapreduce.is_stable(mappers=1, reducers=1, **system))
-    grid = {"mappers": m[:, None], "reducers": r} | system
+    grid: dict[str, Any] = {"mappers": m[:, None], "reducers": r} | system
     stable = np.asarray(fj.mapreduce.is_stable(**grid))
-    by_lin = np.asarray(fj.mapreduce.is_stable(**grid | {"method": "lin"}))
+    grid["method"] = "lin"
+    by_lin = np.asarray(fj.mapreduce.is_stable(**grid))
     verdicts = np.where(stable, 0, np.where(by_lin, 1, 2))
     ax = axes_or_current(ax)
     from matplotlib.colors import ListedColormap
@@ -227,7 +228,9 @@ def tail(
     matrix = sparse.csr_array(getattr(P, "matrix", P), dtype=float)
     lazy = (matrix + sparse.identity(matrix.shape[0])) / 2
     sides = "lower", "upper"
-    laws = [fj.markov.st_bound(lazy, side=side, levels=levels).stationary() for side in sides]
+    laws: list[Any] = [
+        fj.markov.st_bound(lazy, side=side, levels=levels).stationary() for side in sides
+    ]
     if exact:
         law = fj.markov.stationary(P)
         laws.append(law if levels is None else np.bincount(np.asarray(levels, np.intp), law))

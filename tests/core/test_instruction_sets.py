@@ -20,7 +20,7 @@ def python(level, *arguments):
 
 @pytest.mark.parametrize("level", _core.available)
 def test_the_cap_is_honoured_and_reported(level):
-    code = "import fjperf as fj; from fjperf._core import driver; fj.show_config(); print(driver.__file__)"
+    code = "import fjperf._core.driver as d, fjperf; fjperf.show_config(); print(d.__file__)"
     output = python(level, "-c", code).stdout
     assert f"instruction set  {level} " in output
     assert Path(output.splitlines()[-1]).parent.name == level

@@ -208,7 +208,8 @@ def test_run_times_as_people_save_them(fjperf, content):
 
 
 @pytest.mark.parametrize(
-    "cells", [("1,210.5", "1,000"), ("1.210,5", "1.000"), ("1\xa0210,5", "1 000"), ("1210.5", "1e3")]
+    "cells",
+    [("1,210.5", "1,000"), ("1.210,5", "1.000"), ("1\xa0210,5", "1 000"), ("1210.5", "1e3")],
 )
 def test_thousands_separators_that_the_file_settles(tmp_path, cells):
     (tmp_path / "runs.csv").write_bytes("processors;time\n1;{}\n2;{}".format(*cells).encode())

@@ -93,7 +93,7 @@ def _write_zarr(options: Namespace) -> None:
 def _chain(options: Namespace) -> Report:
     matrix = read_matrix(options.file)
     count = matrix.shape[0]
-    reward = read_reward(options.reward) if options.reward else None
+    reward: Any = read_reward(options.reward) if options.reward else None
     if options.states is not None:
         reward = _indicator(options.states, count)
     with blame(f"{options.file} (counting from 0)"):

@@ -48,7 +48,7 @@ def _station(keys: Keys) -> fj.Queue | fj.ForkJoin | fj.Delay:
     picked = _pick(keys, "service_time", _STATION_KEYS[kind])
     if unused := sorted(set(keys) - {"kind", *picked}):
         raise ValueError(f"a {kind} station does not take {unused[0]}")
-    return make(**picked)  # type: ignore[no-any-return]
+    return make(**picked)
 
 
 def network(keys: Keys) -> fj.Network:

@@ -157,7 +157,7 @@ def load(path: str | PathLike[str]) -> Model:
     >>> model.axes
     {'population': array([  1,  10,  25,  50,  75, 100, 150, 200])}
     >>> model.solve().throughput.round(1)
-    array([ 1. ,  9.7, 24.1, 47.4, 69. , 85.4, 97.4, 98.7])
+    array([ 1. ,  9.7, 24.1, 47.6, 69.6, 87. , 97.5, 98.7])
     """
     with blame(path):
         try:

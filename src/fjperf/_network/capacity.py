@@ -6,9 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fjperf._core import closed_bounds, closed_mva
-from fjperf._core.arguments import NON_NEGATIVE, POPULATION, at_index, checked, first_index
+from fjperf._core.arguments import (
+    NON_NEGATIVE,
+    POPULATION,
+    at_index,
+    broadcast_shape,
+    checked,
+    first_index,
+)
 from fjperf._core.signature import Argument
-from fjperf._forks import broadcast_shape
 
 # A target computed by `solve` must be met, though the kernels round differently in a batch.
 _ROUNDING = 1e-12

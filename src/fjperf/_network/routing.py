@@ -6,9 +6,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fjperf._core.arguments import at_index, first_index
+from fjperf._core.arguments import at_index, broadcast_shape, first_index
 from fjperf._core.machine import require_memory
-from fjperf._forks import broadcast_shape, probabilities
+from fjperf._forks import probabilities
 from fjperf._results import Array
 
 THINK = "think"
@@ -16,7 +16,7 @@ Routing: TypeAlias = Mapping[str, Mapping[str, ArrayLike]]
 
 
 def routing_matrix(routing: Routing, names: Sequence[str]) -> Array:
-    """The probabilities, of shape (..., from, to). Node 0 is the think stage; the stations follow."""
+    """The probabilities, of shape (..., from, to). Node 0 is the think stage."""
     nodes = {name: k for k, name in enumerate([THINK, *names])}
     if not isinstance(routing, Mapping):
         raise TypeError(f"routing must be {{name: {{name: probability}}}}, got {routing!r}")
@@ -45,7 +45,7 @@ def visits_per_cycle(matrix: Array, names: Sequence[str]) -> Array:
     moves = matrix > 0
     visited, returns = _reachable(moves), _reachable(moves.swapaxes(-1, -2))
     if (trapped := visited & ~returns).any():
-        index = first_index(trapped)
+        index = list(first_index(trapped))
         raise ValueError(
             f"{at_index(index[:-1])}routing never leads back to {THINK!r}"
             f" from {names[index[-1] - 1]!r}"

@@ -2,7 +2,7 @@
 
 A fixed `population` of jobs cycles between a think stage and first-come-first-served stations with
 exponential service. A station is a queue with one or more `servers`, or a fork-join station whose
-`branches` each have a queue: a job puts a sub-task on `width` of them and leaves when the last ends.
+`branches` each have a queue: a job puts a sub-task on `width` of them and waits for the last.
 
 The last axis of `service_times` is the stations. `branches`, `width`, `servers` and `visits`
 broadcast against it but never add or stretch that axis. `population` and `think_time` broadcast

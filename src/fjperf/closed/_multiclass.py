@@ -51,7 +51,7 @@ def multiclass(
     >>> import fjperf as fj
     >>> visits = [[4, 1], [1, 3]]
     >>> fj.closed.multiclass([0.1, 0.2], [5, 3], think_time=[2, 1], visits=visits).throughput
-    array([1.38306479, 0.98919612])
+    array([1.42137821, 1.03608776])
     """
     sharing = choice("discipline", discipline, ("fcfs", "ps"))
     model = (service_times, population, think_time, branches, visits, sharing)

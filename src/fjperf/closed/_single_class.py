@@ -66,7 +66,7 @@ def mva(
     >>> import fjperf as fj
     >>> solution = fj.closed.mva([0.005, 0.01], 100, think_time=1, branches=[1, 8])
     >>> round(solution.throughput, 1), solution.utilization.round(2)
-    (85.4, array([0.43, 0.85]))
+    (87.0, array([0.44, 0.87]))
     """
     forks = FULL_WIDTH if width is None else width_arguments(width)
     model = (service_times, population, think_time, branches, servers, visits)
@@ -135,7 +135,7 @@ def gradient(
     --------
     >>> import fjperf as fj
     >>> fj.closed.gradient([1.0, 0.5], 10, think_time=3).d_service_times.round(3)
-    array([-0.95 , -0.045])
+    array([-0.933, -0.063])
     """
     forks = FULL_WIDTH if width is None else width_arguments(width)
     model = (service_times, population, think_time, branches, servers, visits)
@@ -159,7 +159,8 @@ def bounds(
 
     The arguments are those of `mva`, except `method`: "gsb" and "gb" are the geometric square-root
     and geometric bounds of Casale, Muntz and Serazzi (IEEE Transactions on Computers, 2008), "pb"
-    the proportional, "bjb" the balanced-job and "aba" the asymptotic bounds. "best" intersects them.
+    the proportional, "bjb" the balanced-job and "aba" the asymptotic bounds. "best" is the
+    intersection of all five.
 
     Returns
     -------
@@ -177,7 +178,7 @@ def bounds(
     >>> fj.closed.bounds([0.1, 0.1, 0.09, 0.08], 20).throughput
     Interval
       lower    upper
-    9.09471  9.24312
+    9.09467  9.24315
     """
     forks = FULL_WIDTH if width is None else width_arguments(width)
     model = (service_times, population, think_time, branches, servers, visits)

@@ -7,9 +7,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fjperf._core.arguments import NON_NEGATIVE, OPEN_FRACTION, checked, choice, counts, scalar
+from fjperf._core.arguments import (
+    NON_NEGATIVE,
+    OPEN_FRACTION,
+    broadcast_shape,
+    checked,
+    choice,
+    counts,
+    scalar,
+)
 from fjperf._core.machine import require_memory, thread_count
-from fjperf._forks import Unequal, Width, broadcast_shape
+from fjperf._forks import Unequal, Width
 from fjperf._intervals import estimate, warn_short_run
 from fjperf._results import Array, Estimate, Result, result, unlisted
 from fjperf._runs import Report, point_generators, run_points

@@ -6,11 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fjperf._core.arguments import DEVICES, NON_NEGATIVE, POSITIVE, checked, choice, counts
+from fjperf._core.arguments import (
+    DEVICES,
+    NON_NEGATIVE,
+    POSITIVE,
+    broadcast_shape,
+    checked,
+    choice,
+    counts,
+)
 from fjperf._core.fanout_model import POLICIES, SCVS
 from fjperf._core.fanout_simulator import PLACEMENTS, Simulator
 from fjperf._core.signature import point_error
-from fjperf._forks import Unequal, Width, broadcast_shape, random_width
+from fjperf._forks import Unequal, Width, random_width
 from fjperf._results import Array
 from fjperf.fanout._arguments import missing_branches, unequal_branches
 from fjperf.fanout._service import Law, gamma_law, given_law

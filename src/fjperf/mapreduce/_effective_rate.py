@@ -5,10 +5,9 @@ from typing import SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fjperf._core.arguments import checked, choice
+from fjperf._core.arguments import broadcast_shape, checked, choice
 from fjperf._core.machine import thread_count
 from fjperf._core.mapreduce_rates import rate_kernel
-from fjperf._forks import broadcast_shape
 from fjperf._results import Result, Values, result
 from fjperf.mapreduce._first_finish import wait_factor
 from fjperf.mapreduce._roots import Blocking, extreme_roots

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fjperf._core.arguments import DEVICES, checked
+from fjperf._core.arguments import DEVICES, broadcast_shape, checked
 from fjperf._core.machine import require_memory
 from fjperf._core.mapreduce_inputs import SCV
-from fjperf._forks import broadcast_shape
 from fjperf._results import Array
 
 # The tanh-sinh rule on [0, 1], which copes with the power of u at 0 and the bend at u = 1.

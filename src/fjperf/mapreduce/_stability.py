@@ -5,10 +5,9 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fjperf._core.arguments import NON_NEGATIVE, checked, choice
+from fjperf._core.arguments import NON_NEGATIVE, broadcast_shape, checked, choice
 from fjperf._core.machine import require_memory
 from fjperf._core.mapreduce_rates import capacity_kernel
-from fjperf._forks import broadcast_shape
 from fjperf._results import Values
 from fjperf.mapreduce._effective_rate import effective_rate
 from fjperf.mapreduce._first_finish import wait_factor

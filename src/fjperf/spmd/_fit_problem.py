@@ -5,11 +5,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fjperf._core.arguments import DEVICES, NON_NEGATIVE, checked, reals
+from fjperf._core.arguments import DEVICES, NON_NEGATIVE, broadcast_shape, checked, reals
 from fjperf._core.machine import require_memory
 from fjperf._core.spmd_inputs import NUMBERS
 from fjperf._core.spmd_surface import time_kernels
-from fjperf._forks import broadcast_shape
 from fjperf._results import Array
 from fjperf.spmd._program import Program, kernel_arguments
 

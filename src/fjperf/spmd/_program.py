@@ -6,9 +6,8 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fjperf._core.arguments import checked, choice
+from fjperf._core.arguments import broadcast_shape, checked, choice
 from fjperf._core.spmd_inputs import IO, NUMBERS, WORK
-from fjperf._forks import broadcast_shape
 
 _numbers_of = attrgetter(*(spec.name for spec in NUMBERS))
 _RANGES = [(spec.valid.low, spec.valid.high, spec.valid.whole) for spec in NUMBERS]
