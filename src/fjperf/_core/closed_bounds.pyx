@@ -60,7 +60,11 @@ cdef int stand_in(
     cdef const double* servers = tile.inputs[SERVERS]
     cdef const double* branches = tile.inputs[BRANCHES]
     cdef double* moved = rows + 4 * size
+    cdef const double* means = tile.inputs[MEAN_WIDTH]
     cdef double widest, mean, square, rest
+    cdef bint partial
+    if means == NULL:
+        means = stations.widest
     form.count, form.demand, form.shape = stations.count, rows, rows + size
     form.log_ratio, form.power, form.scratch = rows + 2 * size, rows + 3 * size, moved
     if kind == FASTER:
@@ -82,10 +86,9 @@ cdef int stand_in(
         for k in range(size):
             form.demand[k], moved[k] = stations.demand[k], stations.demand[k] * (servers[k] - 1)
         for k in range(size):
-            widest = stations.widest[k]
-            form.shape[k] = stations.shape[k] + (
-                0.25 if (kind == SLOWER) & (widest > 1) & (widest < branches[k]) else 0.0
-            )
+            widest, mean = stations.widest[k], means[k]
+            partial = (widest > 1) & ((mean if mean else widest) < branches[k])
+            form.shape[k] = stations.shape[k] + (0.25 if partial & (kind == SLOWER) else 0.0)
     for lane in range(lanes):
         delay.lane[lane] = 0
     for i in range(stations.count):

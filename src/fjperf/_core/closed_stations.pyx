@@ -174,7 +174,9 @@ cdef inline int add_up_demands(Tile* tile, Stations* stations, Row* demand) exce
         load.lane[lane] = bottleneck.lane[lane] = 0
     for i in range(stations.count):
         for lane in range(lanes_of(demand)):
-            time = demand[i].lane[lane] = times[i].lane[lane] * scale[i].lane[lane]
+            time = times[i].lane[lane] * scale[i].lane[lane]
+            # Far below rounding in any cycle allowed, and too small to divide by.
+            time = demand[i].lane[lane] = time if time > 1e-250 else 0.0
             load.lane[lane] += shape[i].lane[lane] * time
             bottleneck.lane[lane] = max(bottleneck.lane[lane], time)
     for i in range(stations.count if delays else 0):
