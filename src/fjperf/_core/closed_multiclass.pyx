@@ -7,8 +7,9 @@ exceeds its demand D_ri. Everything else follows by Little's law.
 from libc.math cimport fabs
 from libc.string cimport memcpy, memset
 
-from fjperf._core.closed_stations cimport look_up_harmonic, refined_factor, relief_coefficients
+from fjperf._core.closed_stations cimport refined_factor, relief_coefficients
 from fjperf._core.driver cimport Kernel, checkpoint, mark_undefined, refuse, reserve
+from fjperf._core.harmonic cimport harmonic_numbers
 from fjperf._core.tile cimport NARROW, WIDE, Narrow, Row, Single, Tile, Wide, lanes_of
 
 from fjperf._core.arguments import DEVICES, FRACTION, NON_NEGATIVE, POPULATION
@@ -63,7 +64,7 @@ cdef int read_model(Tile* tile, Model* model) except -1 nogil:
     model.tile, model.classes, model.stations, model.jobs = tile, classes, stations, tile.inputs[1]
     model.demand, model.factor, model.shape = rows, rows + size, rows + 2 * size
     model.think, model.any_forks = model.shape + stations * lanes, False
-    look_up_harmonic(tile.inputs[3], model.shape, stations * lanes)
+    harmonic_numbers(tile.inputs[3], model.shape, stations * lanes)
     for k in range(stations * lanes):
         model.any_forks |= model.shape[k] > 1
     for k in range(size):

@@ -38,7 +38,6 @@ cdef struct Stations:
 
 
 cdef int read_stations(Tile* tile, Stations* stations) except -1 nogil
-cdef void look_up_harmonic(const double* widths, double* result, Py_ssize_t size) noexcept nogil
 
 
 cdef inline void relief_coefficients(

@@ -3,5 +3,3 @@ from fjperf._core.signature import Input
 
 INPUTS: tuple[Input, ...]
 VISIT_COUNTS: Range
-
-def harmonic_number(width: float) -> float: ...

@@ -36,40 +36,6 @@ INPUTS = (
     Input("owners", NON_NEGATIVE, ("branch",), optional=True),
 )
 
-cdef enum:
-    TABLE_SIZE = 1024
-
-cdef double TABLE[TABLE_SIZE]
-
-
-cdef void fill_table() noexcept:
-    cdef double widths[TABLE_SIZE]
-    cdef int k
-    for k in range(TABLE_SIZE):
-        widths[k] = k + 1
-    harmonic_numbers(widths, TABLE, TABLE_SIZE)
-
-
-fill_table()
-
-
-cdef void look_up_harmonic(const double* widths, double* result, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k, beyond = 0
-    for k in range(size):
-        beyond += widths[k] > <double> TABLE_SIZE
-    if beyond:
-        harmonic_numbers(widths, result, size)
-    else:
-        for k in range(size):
-            result[k] = TABLE[<int> widths[k] - 1]
-
-
-def harmonic_number(double width):
-    """1 + 1/2 + ... + 1/width."""
-    cdef double result
-    look_up_harmonic(&width, &result, 1)
-    return result
-
 
 cdef int read_stations(Tile* tile, Stations* stations) except -1 nogil:
     """Fill `stations`, using scratch slot 0."""
@@ -136,7 +102,7 @@ cdef void derive_shapes(Tile* tile, Stations* stations) noexcept nogil:
     cdef const double* given
     cdef double* width = stations.demand  # free until the demands are added up
     cdef double* harmonic = stations.shape
-    look_up_harmonic(stations.widest, harmonic, size)
+    harmonic_numbers(stations.widest, harmonic, size)
     for k in range(size):
         width[k] = stations.widest[k]
     if tile.inputs[MEAN_WIDTH]:

@@ -5,7 +5,7 @@ terms are summed as one fraction. The rest are digamma(d + k) - digamma(d + 12),
 series digamma(x + 1/2) = log(x) + `digamma_excess(x)`.
 """
 
-from fjperf._core.elementary cimport log1ps, logs
+from fjperf._core.elementary cimport log1ps
 
 
 cdef inline double digamma_excess(double x) noexcept nogil:
@@ -31,20 +31,8 @@ cdef inline double reciprocal_sum(double k, double d, double log_growth) noexcep
     return 1 / d + (numerator / denominator + (log_growth + (x if k > 12 else 0.0)))
 
 
-cdef inline void harmonic_numbers(const double* k, double* result, Py_ssize_t size) noexcept nogil:
-    """H_k for each k >= 1. `result` may not overlap `k`."""
-    cdef Py_ssize_t i
-    cdef double head
-    cdef int j
-    for i in range(size):
-        result[i] = k[i] + 0.5
-    logs(result, result, size)
-    for i in range(size):
-        head = 0
-        for j in range(12, 0, -1):
-            head += 1.0 / j if j <= k[i] else 0.0
-        result[i] += 0.5772156649015329 + digamma_excess(k[i] + 0.5)
-        result[i] = result[i] if k[i] > 12 else head
+# H_k for each k >= 1. `result` may not overlap `k`.
+cdef void harmonic_numbers(const double* k, double* result, Py_ssize_t size) noexcept nogil
 
 
 cdef inline double trigamma_excess(double x) noexcept nogil:

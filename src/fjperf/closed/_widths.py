@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fjperf._core.arguments import DEVICES, checked, element
-from fjperf._core.closed_stations import harmonic_number
+from fjperf._core.harmonic import harmonic_number
 from fjperf._core.signature import Argument, Columns
 from fjperf._forks import Width, random_width
 
