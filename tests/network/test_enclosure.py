@@ -50,3 +50,9 @@ def test_networks_without_forks(rng):
 def test_rare_wide_jobs(chance, think_time):
     fork = ForkJoin(1.0, 8, width={1: 1 - chance, 8: chance})
     assert_enclosed(network(fork, Queue(0.2), think_time=think_time), [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize(("narrow", "branches"), [(2, 3), (2, 4), (3, 4)])
+def test_a_partial_fork_that_is_now_and_then_full(narrow, branches):
+    fork = ForkJoin(1.0, branches, width={narrow: 0.99, branches: 0.01})
+    assert_enclosed(network(fork), np.arange(2, 7))

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fjperf import Delay, Estimate, ForkJoin, Queue, ShortRunWarning, Unequal
 from fjperf._results import variables
 from network_models import network, random_parts, random_station, seeds
+from reference import network_simulation
 
 FIELDS = "throughput", "response_time", "residence_time", "queue_length", "utilization"
 
@@ -213,3 +214,13 @@ def test_extreme_input_gives_an_answer_or_a_clear_error(rng, numbers, think, pop
     for found in (getattr(run, field) for field in FIELDS):
         assert np.all(np.isfinite(found.value) & (found.lower <= found.value))
         assert np.all(found.value <= found.upper)
+
+
+@pytest.mark.parametrize("width", [3, 2])
+def test_the_benchmarks_reference_simulates_the_same_network(width):
+    devices, routing = np.array([4, 2, 3]), np.roll(np.eye(3), 1, axis=1)
+    nodes = np.array([2, 1.5, 1]), devices, np.array([1, 1, 3]), np.array([1, 1, width])
+    rng = np.random.default_rng(0)
+    throughput, jobs = network_simulation.simulate(*nodes, routing.cumsum(axis=1), 4, 8000, rng)
+    exact = network(Queue(1.5, servers=2), ForkJoin(1, 3, width=width), think_time=2).exact(4)
+    assert_allclose([throughput, *jobs[1:]], [exact.throughput, *exact.queue_length], rtol=0.05)

@@ -59,6 +59,8 @@ def iterate(
     regroup_at, change = 0, np.inf
     for cycle in range(_MOST_CYCLES):
         if cycle == regroup_at:
+            pulse()
+            # Groups follow the flows, so they go out of date while the law is far off.
             regroup_at = cycle + (3 + cycle // 2 if change > 1e-2 else 30 + cycle)
             levels, emphasis, mixer = _levels(top), importance(law), _Anderson(law.size)
         before = law.copy()

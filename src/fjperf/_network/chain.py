@@ -102,7 +102,7 @@ def _spaces(model: Model) -> list[Space]:
             spaces.append(_queue_space(node, population, unit))
             continue
         budget = spare + placements.sum()
-        if max(node.widths) == 1 and _too_many_partitions(node.device_count, costs, budget):
+        if _counts_over_budget(node, costs, budget):
             raise _too_many_states(model)
         found = fork_states.explore(
             [unit / time for time in node.devices],
@@ -120,14 +120,23 @@ def _spaces(model: Model) -> list[Space]:
     return spaces
 
 
-def _too_many_partitions(branches: int, costs: Array, budget: float) -> bool:
-    """A fork of width 1 has a state for each partition of its jobs; these are slow to list."""
-    partitions = np.ones(costs.size)
-    for part in range(2, min(branches + 1, costs.size)):
-        for remainder in range(part):
-            partitions[remainder::part] = partitions[remainder::part].cumsum()
-        if (costs * partitions).sum() > budget:
-            return True
+def _counts_over_budget(fork: Node, costs: Array, budget: float) -> bool:
+    """Counting is quicker than searching, for the forks that have a formula."""
+    counts = np.ones(costs.size)
+    if len(fork.devices) > 1:
+        # With up to n jobs, each kind of branch has any multiset of queue lengths up to n.
+        jobs = np.arange(costs.size)
+        for k in (k for count in fork.devices.values() for k in range(1, count + 1)):
+            counts *= 1 + jobs / k
+            if (costs * np.diff(counts, prepend=0)).sum() > 1.001 * budget:
+                return True
+    elif max(fork.widths) == 1:
+        # The states with n jobs are the partitions of n.
+        for part in range(2, min(fork.device_count + 1, costs.size)):
+            for remainder in range(part):
+                counts[remainder::part] = counts[remainder::part].cumsum()
+            if (costs * counts).sum() > budget:
+                return True
     return False
 
 

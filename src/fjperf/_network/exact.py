@@ -59,6 +59,7 @@ def _solve(model: Model, pulse: Callable[[], object]) -> tuple[float, Array]:
     if len(nodes) == 1 and not nodes[0].widths:
         return min(population / nodes[0].device_count, 1) / nodes[0].demand, np.full(1, population)
     chain = build_chain(model)
+    pulse()
     law = balance.eliminate_if_cheap(chain.rates)
     if law is None:
         law = balance.iterate(chain.rates, _guess(model, chain), _importance(chain), pulse)
