@@ -100,17 +100,28 @@ def evaluate_with_progress(model: ModelFunction, axes: Axes, show: bool = True) 
         axes, key=lambda name: (name != "population" and len(axes[name]) > 1, len(axes[name]))
     )
     position, length = list(axes).index(name), len(axes[name])
-    step = math.ceil(length / _PROGRESS_STEPS)
+    step = max(math.ceil(length / _PROGRESS_STEPS), 2)  # 1 would hide a result's wrong shape
     whole: dict[str, Variable] = {}
     with progress_bar(math.prod(shape), "sweeping", show) as advance:
         for start in range(0, length, step):
             part = slice(start, start + step)
             block = evaluate_block(model, {**axes, name: axes[name][part]})
             whole = whole or _allocate(block, shape)
+            require_same_fields(block, whole)
             for key, (values, _) in block.variables.items():
                 whole[key].values[(*[slice(None)] * position, part)] = values
             advance(math.prod(block.shape))
     return Grid(axes, whole, block.labels)
+
+
+def require_same_fields(block: Grid, first: Mapping[str, Variable]) -> None:
+    """Blocks are stored as the first was, so none may have other fields or a wider type."""
+    for name in block.variables.keys() | first.keys():
+        if name not in first or name not in block.variables:
+            raise ValueError(f"the model returns {name} for only part of the grid")
+        kind, expected = block.variables[name].values.dtype, first[name].values.dtype
+        if not np.can_cast(kind, expected):
+            raise ValueError(f"the model returns {name} as {expected} and as {kind}; use one type")
 
 
 def bytes_per_point(grid: Grid) -> int:

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from fjperf._core.arguments import counts, scalar
 from fjperf._grid import (
@@ -21,6 +21,7 @@ from fjperf._grid import (
     evaluate,
     evaluate_block,
     evaluate_with_progress,
+    require_same_fields,
     shape_of,
 )
 from fjperf._optional import require
@@ -34,7 +35,7 @@ _MAX_CHUNKS = 10**6
 
 def sweep(
     model: ModelFunction,
-    axes: Mapping[str, ArrayLike],
+    axes: Mapping[str, Any],
     *,
     chunks: int | str | Mapping[str, int] | None = None,
     progress: bool = False,
@@ -48,7 +49,8 @@ def sweep(
         result of fjperf, an array, or a mapping from names to those. Each must have the shape of
         the grid, and then any station and class axes that the result declares.
     axes : mapping
-        The values of each argument. A single number or string is passed as it is.
+        The values of each argument. Anything that is not a list or an array, such as a number or a
+        `Program`, is passed as it is.
     chunks : int, mapping or "auto", optional
         Make the dataset lazy, with this many values of each axis in a chunk, as in xarray. The
         chunks run on the active Dask cluster when the dataset is computed or written.
@@ -83,6 +85,7 @@ def sweep(
         grid = _lazy(model, swept, chunks)
     else:
         grid = evaluate_with_progress(model, swept) if progress else evaluate(model, swept)
+    fixed = {name: value for name, value in fixed.items() if np.isscalar(value)}
     if taken := set(fixed) & set(grid.variables):
         raise ValueError(f"{taken.pop()!r} names both an axis and part of the model's result")
     names = {axis: np.array(labels, dtype=object) for axis, labels in grid.labels.items()}
@@ -99,7 +102,7 @@ def _split_axes(model: object, axes: object) -> tuple[Axes, dict[str, Any]]:
     for name, values in axes.items():
         if isinstance(values, np.ma.MaskedArray):
             raise TypeError(f"axis {name!r} is a masked array, whose mask would be lost")
-        if np.isscalar(values):
+        if isinstance(values, str | Mapping) or not np.iterable(values):
             fixed[name] = values
             continue
         try:
@@ -121,7 +124,7 @@ def _lazy(model: ModelFunction, axes: Axes, chunks: int | str | Mapping[str, int
     for (name, values), size in zip(axes.items(), sizes, strict=True):
         pieces += [array.from_array(values, chunks=(size,)), (name,)]
     blocks = array.blockwise(
-        functools.partial(_solve_block, model, index),
+        functools.partial(_solve_block, model, sample),
         index,
         *pieces,
         # Dask would hash the model, but a function's globals can change between two sweeps.
@@ -162,7 +165,8 @@ def _chunk_sizes(array: Any, chunks: object, axes: Axes, point_bytes: int) -> An
 
 
 def _solve_block(
-    model: ModelFunction, names: tuple[str, ...], *axes: NDArray[Any]
+    model: ModelFunction, sample: Grid, *axes: NDArray[Any]
 ) -> dict[str, NDArray[Any]]:
-    block = evaluate_block(model, dict(zip(names, axes, strict=True)))
+    block = evaluate_block(model, dict(zip(sample.axes, axes, strict=True)))
+    require_same_fields(block, sample.variables)
     return {name: variable.values for name, variable in block.variables.items()}

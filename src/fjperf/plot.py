@@ -119,7 +119,7 @@ def latency(
         target = scalar("target", target, POSITIVE)
         if not any(other.get_label() == f"target {target:g}" for other in ax.lines):
             ax.axhline(target, color="0.3", linestyle="--", linewidth=1, label=f"target {target:g}")
-        if times(0) <= target:
+        if times(0) <= target and "method" not in system:  # only the default has an inverse
             most = float(fj.fanout.max_arrival_rate(target=target, q=q, **system))
             ax.plot(most, target, "o", color=line.get_color())
             ax.annotate(
@@ -193,7 +193,7 @@ def stability(
     stable = np.asarray(fj.mapreduce.is_stable(**grid))
     grid["method"] = "lin"
     by_lin = np.asarray(fj.mapreduce.is_stable(**grid))
-    verdicts = np.where(stable, 0, np.where(by_lin, 1, 2))
+    verdicts = np.select([np.isnan(stable), stable == 1, by_lin == 1], [np.nan, 0, 1], 2)
     ax = axes_or_current(ax)
     from matplotlib.colors import ListedColormap
 

@@ -108,6 +108,11 @@ def test_servers_that_differ_across_a_batch_and_along_a_curve():
     assert_allclose(fj.closed.throughput(batch, 24, think_time=1.5, servers=servers[0]), expected)
 
 
+def test_one_models_servers_do_not_count_against_anothers_population():
+    batch = fj.closed.throughput([1, 0.5], [10, 10**5], servers=[[10**5, 10**5], [2, 2]])
+    assert_allclose(batch, [10 / 1.5, 2])
+
+
 def test_more_servers_than_jobs_is_a_delay():
     assert fj.closed.throughput([2.0], 50, servers=10**9) == pytest.approx(25, rel=1e-13)
 
@@ -118,6 +123,7 @@ def test_more_servers_than_jobs_is_a_delay():
         ({"population": 10**9, "branches": 4}, 'population=1000000000 is over .* method="varki"'),
         ({"population": [5, 10**9], "branches": 4}, r"at index \[1\]: population=1000000000"),
         ({"population": 10**7, "servers": 10**6}, "so many servers"),
+        ({"population": 10**15, "servers": [[2, 1], [10**8, 1]]}, r"\[1\]: so many servers"),
         ({"population": 10**7, "branches": 4, "think_time": np.arange(1e6)}, "the batch takes"),
     ],
 )

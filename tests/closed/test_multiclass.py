@@ -120,6 +120,8 @@ def test_a_huge_lattice_is_refused_and_the_linearizer_solves_it():
     model = {"service_times": [1.0, 0.5], "population": [10**6] * 4}
     with pytest.raises(ValueError, match='method="linearizer"'):
         fj.closed.multiclass(**model)
+    with pytest.raises(ValueError, match="to hold at once"):
+        fj.closed.multiclass([1.0, 0.5], [1] * 26)
     assert_allclose(fj.closed.multiclass(**model, method="linearizer").throughput, 0.25)
 
 

@@ -200,3 +200,28 @@ def test_a_result_too_large_for_memory_is_refused():
     axis = np.ones(10**6)
     with pytest.raises(ValueError, match=r"shape \(1000000, 1000000\) would take .* chunks"):
         fj.closed.throughput([1.0], axis, think_time=axis[:, None])
+
+
+def test_a_dense_grid_of_populations_is_a_curve():
+    # Solved point by point this would be 2e11 steps.
+    jobs, think = np.meshgrid(np.arange(1, 200_001), np.linspace(1e5, 2e5, 10))
+    network = fj.Network({"a": fj.ForkJoin(np.ones_like(think), 2)}, think_time=think)
+    expected = fj.closed.throughput([1.0], jobs[0], think_time=think[:, :1], branches=2)
+    assert_array_equal(network.solve(jobs).throughput, expected)
+
+
+@pytest.mark.parametrize("shape", [(700,), (100, 7)])
+def test_widely_mixed_populations_keep_their_places(shape):
+    rng = np.random.default_rng(0)
+    times, jobs = rng.random((*shape, 2)), np.round(10 ** rng.uniform(0, 4, shape))
+    model = {"think_time": np.arange(shape[-1]), "branches": 2}
+    queues = fj.closed.mva(times, jobs, workers=2, **model).queue_length
+    for i in list(np.ndindex(shape))[::13]:
+        alone = fj.closed.mva(times[i], jobs[i], think_time=i[-1], branches=2)
+        assert_allclose(queues[i], alone.queue_length, rtol=1e-9)
+
+
+def test_the_largest_population_is_refused_before_the_rest_are_solved():
+    jobs = np.r_[np.full(9_999, 10**8), 10**9]
+    with pytest.raises(ValueError, match=r"at index \[9999\]: population=1000000000"):
+        fj.closed.throughput(np.random.default_rng(0).random((10_000, 2)), jobs, branches=2)

@@ -155,3 +155,6 @@ def test_max_population_at_the_extremes():
     assert queue.max_population(2e10 + 1) == 10**10
     with pytest.raises(ValueError, match="nothing queues"):
         fj.Network({"a": fj.Delay(1.0)}).max_population(2)
+    network = fj.Network({"a": fj.ForkJoin(1, [2, 4], width=3)})
+    expected = fj.Network({"a": fj.ForkJoin(1, 4, width=3)}).max_population(10)
+    assert_array_equal(network.max_population(10, undefined="nan"), [np.nan, expected])

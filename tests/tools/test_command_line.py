@@ -2,8 +2,10 @@ import csv
 import io
 import json
 import shlex
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -183,6 +185,8 @@ def test_a_chain_and_its_rewards(fjperf, content):
     [
         (GENERATOR, "generator"),
         (GENERATOR[:-7], "Truncated"),
+        (GENERATOR.strip() + "\0\0", "NUL bytes"),
+        ("%%MatrixMarket matrix array real general\n0 0\n", "got 0 by 0"),
         (GENERATOR.replace("2 2 4", "2 3 4"), "square"),
         (GENERATOR.replace("2 2 4", f"{10**12} {10**12} 4"), "too short"),
         (GENERATOR.replace("2 1 3", "9 1 3"), "Line 5"),
@@ -228,6 +232,7 @@ def test_thousands_separators_that_the_file_settles(tmp_path, cells):
         ("processors,time\n1.5,10\n", "line 2: processors must be a whole number"),
         ("processors;time\n1;1.234\n2;700\n", "line 2: the mark in time '1.234' may be"),
         ('processors,time\n1,"1,234"\n2,700\n', "line 2: the mark in time '1,234' may be"),
+        ("processors\ttime\n1\t1.200\n2\t650\n", "line 2: the mark in time '1.200' may be"),
         ("processors,time,time\n1,1,2\n", "two columns named time"),
     ],
 )
@@ -247,3 +252,42 @@ def test_a_closed_pipe_is_quiet(tmp_path):
         assert process.stdout.readline().startswith(b"population,")
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_a_swept_scv_gives_the_same_fields_in_every_slice(fjperf):
+    text = (EXAMPLES / "pipeline.toml").read_text().partition("[sweep]")[0]
+    model = write("m.toml", text + 'mappers = 9\nmethod = "lin"\nsweep.reduce_scv = [1, 1, 2, 3]')
+    assert fjperf("sweep", model) == fjperf("solve", model)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses /dev/fd")
+def test_an_open_descriptor_is_written_to_and_not_replaced(fjperf):
+    with open(write("log", "precious\n"), "a") as log:
+        fjperf("solve", DISKS, "--csv", "-o", f"/dev/fd/{log.fileno()}")
+    assert Path("log").read_text().startswith("precious\npopulation,")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_a_long_sweep_and_leaves_nothing(tmp_path, stop):
+    axes = "population = [200000]\nthink_time = { start = 1, stop = 2, count = 2000000 }"
+    (tmp_path / "m.toml").write_text(DISKS.read_text().partition("population")[0] + axes)
+    command = [
+        sys.executable,
+        "-m",
+        "fjperf",
+        "sweep",
+        tmp_path / "m.toml",
+        "-o",
+        tmp_path / "x.zarr",
+    ]
+    with subprocess.Popen(command) as process:
+        try:
+            while process.poll() is None and not any(tmp_path.glob(".fjperf-*/*/think_time")):
+                time.sleep(0.05)
+            time.sleep(0.3)
+            process.send_signal(stop)
+            assert process.wait(20) == 130
+        finally:
+            process.kill()
+    assert [path.name for path in tmp_path.iterdir()] == ["m.toml"]

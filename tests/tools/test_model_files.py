@@ -35,6 +35,7 @@ def test_each_swept_key_has_its_own_axis(load):
     expected = fj.Network(stations, think_time=1).solve(np.c_[[1, 10, 50, 100, 200]])
     assert_allclose(model.solve().queue_length, expected.queue_length)
     assert_allclose(model.solve(population=50).throughput, expected.throughput[2])
+    assert_allclose(model.solve(population=[1, 10, 50, 100]).throughput, expected.throughput[:4].T)
     assert_allclose(model.network.solve(50).throughput, expected.throughput[[2]])
     assert fj.sweep(model.bounds, model.axes).throughput_lower.dims == tuple(model.axes)
     with pytest.raises(TypeError, match="'users' is not a top-level or swept key"):
@@ -87,6 +88,10 @@ def test_the_other_families(load):
     assert_array_equal(
         load(pipeline + "sweep.arrival_rate = [0.6, 0.7]").solve().is_stable, [True, False]
     )
+    large = pipeline.replace("ers = 1", "ers = 1000") + "arrival_rate = 800\n"
+    with pytest.raises(ValueError, match="set waits = false"):
+        load(large).solve()
+    assert load(large + "waits = false").solve().is_stable
     amdahl = load('family = "spmd"\ncpu_parallel = 9\ncpu_serial = 1\nprocessors = 9').solve()
     assert (amdahl.speedup, amdahl.cycle_time) == pytest.approx((5, 2))
 
@@ -96,13 +101,15 @@ def test_the_other_families(load):
     [
         ("{ start = 1, stop = 4 }", [1, 2, 3, 4]),
         ("{ start = 0.1, stop = 0.3, step = 0.1 }", [0.1, 0.2, 0.3]),
+        ("{ start = 0.3, stop = 0, step = -0.1 }", [0.3, 0.2, 0.1, 0.0]),
+        ("{ start = 0.1, stop = 0.7, count = 4 }", [0.1, 0.3, 0.5, 0.7]),
         ("{ start = 10, stop = 1, step = -4 }", [10, 6, 2]),
         ('{ start = 1, stop = 64, count = 4, scale = "log" }', [1, 4, 16, 64]),
     ],
 )
 def test_ranges_include_their_ends(load, written, values):
     axis = load(f"{CLOSED}[sweep]\nthink_time = {written}").axes["think_time"]
-    assert_allclose(axis, values)
+    assert_array_equal(axis, values)
     assert axis.dtype.kind == np.array(values).dtype.kind
 
 

@@ -86,3 +86,10 @@ def test_bad_input_draws_nothing(ax, draw, message):
     with pytest.raises(ValueError, match=message):
         draw(ax)
     assert not ax.has_data()
+
+
+def test_a_pipeline_with_no_verdict_is_left_blank(ax):
+    system = {"arrival_rate": 99, "map_time": 1, "reduce_time": 1, "reduce_scv": 2}
+    with pytest.warns(UserWarning, match="No artists"):
+        fj.plot.stability(mappers=[5, 9], reducers=[5], undefined="nan", ax=ax, **system)
+    assert ax.collections[0].get_array().mask.all()

@@ -55,7 +55,7 @@ def test_classes_get_their_own_axis():
 @pytest.mark.parametrize("options", [{}, {"chunks": 1}, {"progress": True}])
 def test_a_result_is_never_broadcast_to_the_grid(options):
     with pytest.raises(ValueError, match="must use every axis"):
-        fj.sweep(lambda a, b: a * 1.0, {"a": range(200), "b": [1, 2]}, **options)
+        fj.sweep(lambda a, b: a * 1.0, {"a": range(3), "b": [1, 2]}, **options)
     # The last axis of service_times is the stations: this would sweep nothing.
     with pytest.raises(ValueError, match="none as its axis of stations"):
         fj.sweep(fj.closed.mva, {"service_times": [1, 2], "population": 3}, **options)
@@ -156,3 +156,17 @@ def test_a_missing_extra_gives_the_install_command(missing, call, monkeypatch):
     monkeypatch.setitem(sys.modules, missing, None)
     with pytest.raises(ModuleNotFoundError, match=r'pip install "\.\[(sweep|dask|plot)\]"'):
         call()
+
+
+@pytest.mark.parametrize("options", [{"chunks": 2}, {"progress": True}])
+def test_every_block_must_have_the_same_fields_and_types(options):
+    with pytest.raises(ValueError, match="for only part of the grid"):
+        fj.sweep(lambda x: {f"from_{x[0]}": x}, {"x": range(4)}, **options).compute()
+    with pytest.raises(ValueError, match="use one type"):
+        fj.sweep(lambda x: x / 2 if x[0] else x, {"x": range(4)}, **options).compute()
+
+
+def test_fixed_arguments_of_any_kind():
+    program = fj.spmd.Program(cpu_parallel=1)
+    data = fj.sweep(fj.spmd.speedup, {"program": program, "processors": [1, 4], "io": "bus"})
+    assert_allclose(data.speedup, [1, 4])

@@ -1,5 +1,6 @@
 """What each command does."""
 
+import os
 import re
 import sys
 import warnings
@@ -16,7 +17,6 @@ from numpy.typing import NDArray
 import fjperf as fj
 from fjperf._cli import pictures
 from fjperf._cli.output import WRITERS, staged
-from fjperf._core.machine import thread_count
 from fjperf._files.chains import read_matrix, read_reward
 from fjperf._files.run_times import read_run_times
 from fjperf._files.text import blame
@@ -38,8 +38,10 @@ class Report(NamedTuple):
 def run(options: Namespace) -> None:
     """Run the command, and put its files in place only once all of them are whole."""
     output, plot = options.output, options.plot
+    if not output and sys.stdout is None:
+        raise ValueError("standard output is closed; use -o FILE")
     inputs = [options.file, getattr(options, "reward", None)]
-    paths = [path.resolve() for path in (*inputs, output, plot) if path]
+    paths = [os.path.realpath(path) for path in (*inputs, output, plot) if path]
     if len(set(paths)) < len(paths):
         raise ValueError("an output file has the name of another file of the command")
     suffix = output.suffix[1:].lower() if output else ""
@@ -54,7 +56,7 @@ def run(options: Namespace) -> None:
             report.draw(figure)
             figure.savefig(plot, dpi=150)
         if output:
-            with output.open("w", encoding="utf-8", newline="") as stream:
+            with output.open("a", encoding="utf-8", newline="") as stream:
                 write(report.grid, stream)
     return None if output else write(report.grid, sys.stdout)
 
@@ -79,14 +81,18 @@ def _write_zarr(options: Namespace) -> None:
     require("zarr", "dask")
     dask = require("dask", "dask")
     model = fj.load(options.file)
-    threads = thread_count(options.workers)
+    if odd := [name for name in model.axes if "/" in name or "\\" in name]:
+        raise ValueError(
+            f"Zarr cannot store the axis {odd[0]!r}; rename the station without a slash"
+        )
+    solve = partial(model.solve, workers=options.workers, undefined=options.undefined)
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set({"num_workers": threads, "array.chunk-size": "64MiB"}))
+        # Chunks run on this thread, where the kernels see Ctrl-C, and bring their own workers.
+        settings = {"scheduler": "synchronous", "array.chunk-size": "64MiB"}
+        stack.enter_context(dask.config.set(settings))
         if sys.stderr.isatty():
             stack.enter_context(require("dask.diagnostics", "dask").ProgressBar(1, out=sys.stderr))
-        data = fj.sweep(
-            partial(model.solve, undefined=options.undefined), model.axes, chunks="auto"
-        )
+        data = fj.sweep(solve, model.axes, chunks="auto")
         data.to_zarr(stack.enter_context(staged(options.output)), consolidated=False)
 
 

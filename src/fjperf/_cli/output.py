@@ -27,10 +27,11 @@ def staged(path: Path) -> Iterator[Path]:
     """Yield a path to write to, and move what was written to `path` if all went well."""
     if path.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
-    if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+    # A pipe, a device or what an open descriptor leads to must not be replaced.
+    if path.parent in (Path("/dev"), Path("/dev/fd")) or (path.exists() and not path.is_file()):
         yield path
         return
-    target = path.resolve()
+    target = Path(os.path.realpath(path))
     try:
         folder = tempfile.TemporaryDirectory(prefix=".fjperf-", dir=target.parent)
     except OSError as error:

@@ -19,7 +19,7 @@ _DRAWN = ("throughput", "capacity", "speedup", "response_time", "quantile", "max
 def new_figure(path: Path) -> Any:
     """An empty figure that can be saved as `path`. It needs no display."""
     figure = require("matplotlib.figure", "plot").Figure(layout="constrained")
-    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
+    if path.suffix[1:].lower() not in ("png", "svg", "pdf"):
         raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf, got {path.name!r}")
     return figure
 

@@ -8,7 +8,7 @@
 cdef enum:
     BLOCK = 16
 
-cdef double MAX_LATTICE_WORK = 1e11, MAX_BATCH_WORK = 1e14
+cdef double MAX_LATTICE_WORK = 1e11, MAX_LEVEL_POINTS = 1e7, MAX_BATCH_WORK = 1e14
 
 
 cdef struct Block:
@@ -64,6 +64,13 @@ cdef int limit_work(Model* model, const Lattice* lattice) except -1 nogil:
         refuse(
             tile, lattice.first, "the populations make a lattice of {detail:.3g} points, which"
             ' takes over 1e+11 operations; use method="linearizer"', -1, points,
+        )
+    if points > MAX_LEVEL_POINTS and points > MAX_LEVEL_POINTS * (
+        jobs_of(model, lattice.largest, lattice.first) + 1
+    ):
+        refuse(
+            tile, lattice.first, "the populations make a lattice of {detail:.3g} points, with over"
+            ' 1e+07 to hold at once; use method="linearizer"', -1, points,
         )
     if tile.uniform >> 1 & 1 and work * tile.models > MAX_BATCH_WORK:
         refuse(
@@ -124,15 +131,18 @@ cdef void fill_blocks(const Model* model, Lattice* lattice) noexcept nogil:
             relief_coefficients(constants[0].at[j], 1, &constants[1].at[j], &constants[2].at[j])
 
 
-cdef void fill_arrays(
-    const Model* model, Lattice* lattice, Py_ssize_t padding, Py_ssize_t used
-) noexcept nogil:
+cdef int fill_arrays(
+    Model* model, Lattice* lattice, Py_ssize_t padding, Py_ssize_t used
+) except -1 nogil:
     cdef Py_ssize_t r, i, k, run, distance
     cdef double* others = lattice.counts + lattice.largest * lattice.size
     cdef double* counts
     cdef double count
-    memset(lattice.counts, 0, model.classes * lattice.size * sizeof(double))
     for r in range(model.classes):
+        memset(lattice.counts + r * lattice.size, 0, lattice.size * sizeof(double))
+        checkpoint(model.tile, lattice.size)
+    for r in range(model.classes):
+        checkpoint(model.tile, used)
         counts, count, distance = lattice.counts + r * lattice.size, 0, lattice.distances[r]
         for run in range(used // distance if distance else 0):
             for k in range(run * distance, (run + 1) * distance):
@@ -144,7 +154,9 @@ cdef void fill_arrays(
     for i in range(model.stations):
         for k in range(-padding, lattice.size):
             lattice.factors[i * lattice.pitch + k] = lattice.constants[3 * i].at[k & (BLOCK - 1)]
+        checkpoint(model.tile, lattice.size)
     lattice.top = used - lattice.models
+    return 0
 
 
 cdef int climb(Model* model, Lattice* lattice) except -1 nogil:

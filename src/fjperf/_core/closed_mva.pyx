@@ -129,7 +129,7 @@ cdef Py_ssize_t count_near_stops(Network* network, double window) noexcept nogil
     """How many stops the recursion should reach. The contour integral takes the rest."""
     cdef Tile* tile = network.tile
     cdef double cost, far_cost = CONTOUR_STEPS * (window + 1)
-    cdef double least = tile.stops[tile.stop_count - 1], must_reach = far_cost
+    cdef double least = last_stop(tile), must_reach = far_cost
     cdef Py_ssize_t k, near = tile.stop_count
     if least <= far_cost:
         return near
@@ -151,8 +151,12 @@ cdef double last_stop_with_forks(Network* network) noexcept nogil:
     cdef double last = 0
     for k in range(network.stations.count * tile.lanes):
         if network.stations.relief[k] > 0 and network.stations.demand[k] > 0:
-            last = max(last, wanted(tile, k % tile.lanes, tile.stops[tile.stop_count - 1]))
+            last = max(last, wanted(tile, k % tile.lanes, last_stop(tile)))
     return last
+
+
+cdef inline double last_stop(const Tile* tile) noexcept nogil:
+    return tile.stops[tile.stop_count - 1]
 
 
 cdef inline double wanted(const Tile* tile, Py_ssize_t lane, double on_curve) noexcept nogil:
@@ -175,10 +179,11 @@ cdef int limit_work(Network* network, Py_ssize_t near, bint backward) except -1 
             ' this network; use method="varki", which takes constant time and converges to it',
             -1, <long long> (MAX_WORK_PER_MODEL / (5 * step)),
         )
-    if network.stations.any_servers and mixing_work(network) > MAX_WORK_PER_MODEL:
+    if network.stations.any_servers and mixing_work(network, near) > MAX_WORK_PER_MODEL:
         refuse(
-            tile, 0, "so many servers take {detail:.1e} operations, over the limit of 1e+10; use"
-            ' bounds, or throughput with method="geometric"', -1, mixing_work(network),
+            tile, lane_with_most_servers(network), "so many servers take {detail:.1e} operations,"
+            ' over the limit of 1e+10; use bounds, or throughput with method="geometric"',
+            -1, mixing_work(network, near),
         )
     # Off a curve, one large population says nothing about the rest of the batch.
     if work and not tile.is_curve:

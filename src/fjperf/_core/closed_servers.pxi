@@ -24,9 +24,29 @@ cdef struct Mixer:
     double* mixed
 
 
-cdef inline double ring_length(Network* network, Py_ssize_t station) noexcept nogil:
+cdef double ring_length(Network* network, Py_ssize_t station) noexcept nogil:
+    """Servers beyond a lane's population never work."""
     cdef Tile* tile = network.tile
-    return min(network.stations.most_servers[station], tile.stops[tile.stop_count - 1] + 1)
+    cdef const double* servers = tile.inputs[SERVERS] + station * tile.lanes
+    cdef double length = network.stations.most_servers[station]
+    cdef Py_ssize_t lane
+    if length <= tile.stops[0] + 1:
+        return length
+    length = 1
+    for lane in range(tile.count):
+        length = max(length, min(servers[lane], wanted(tile, lane, last_stop(tile)) + 1))
+    return length
+
+
+cdef Py_ssize_t lane_with_most_servers(Network* network) noexcept nogil:
+    cdef Tile* tile = network.tile
+    cdef Py_ssize_t k, lane = 0
+    cdef double busy, most = 0
+    for k in range(network.stations.count * tile.lanes):
+        busy = min(tile.inputs[SERVERS][k], wanted(tile, k % tile.lanes, last_stop(tile)))
+        if busy > most:
+            most, lane = busy, k % tile.lanes
+    return lane
 
 
 cdef inline double server_window(Network* network) noexcept nogil:
@@ -38,14 +58,19 @@ cdef inline double server_window(Network* network) noexcept nogil:
     return window
 
 
-cdef double mixing_work(Network* network) noexcept nogil:
+cdef double mixing_work(Network* network, Py_ssize_t near) noexcept nogil:
+    """The operations of the stages, and of the records that they need."""
     cdef Tile* tile = network.tile
     cdef Py_ssize_t i
-    cdef double work = 0, window = server_window(network), length, mixes
+    cdef double window = server_window(network), length, mixes
+    cdef double steps = tile.stops[near - 1] if near else 0
+    cdef double work = (network.stations.count + 8) * (
+        steps + (window * CONTOUR_STEPS / 8 if near < tile.stop_count else 0)
+    )
     for i in range(network.stations.count):
         length = ring_length(network, i)
         window -= length - 1
-        mixes = min((window + 1) * tile.stop_count, tile.stops[tile.stop_count - 1] + 1)
+        mixes = min((window + 1) * tile.stop_count, last_stop(tile) + 1)
         work += (length - 1) * mixes * (network.record_rows + 8)
     return work
 

@@ -35,6 +35,7 @@ import threading
 import numpy as np
 
 from fjperf._core.arguments import as_array, choice
+from fjperf._core.curves import largest_first, without_repeats
 from fjperf._core.machine import require_memory, thread_count
 from fjperf._core.signature import Columns, check_values, point_error, shape_error
 
@@ -83,14 +84,17 @@ cdef class Kernel:
         call.bind()
         call.broadcast()
         call.allocate()
-        if call.plan.models:
-            call.simplify()
-            if self.curve >= 0:
-                find_curve(call)
-            call.choose_lanes()
-            execute(call)
-        else:
+        if not call.plan.models:
             check_values(self.inputs, arguments)
+            return call.collect()
+        call.simplify()
+        if self.curve >= 0 and find_curve(call) == MIXED and call.plan.models > 8 * WIDE:
+            if (collapsed := without_repeats(arguments)) is not None:
+                call = None  # and with it the outputs
+                return self.run(collapsed, method, workers, undefined)
+            call.order_models()
+        call.choose_lanes()
+        execute(call)
         return call.collect()
 
 

@@ -38,6 +38,7 @@ cdef struct Plan:
     Py_ssize_t shape[MAX_AXES]
     Py_ssize_t point_strides[MAX_AXES]
     Py_ssize_t models, lanes
+    const cnp.npy_intp* model_order   # NULL to take the models as they come
 
     const double* stops
     const cnp.npy_intp* stop_order    # where each stop stood before sorting; NULL if in order
@@ -251,11 +252,20 @@ cdef class Call:
             for k in range(plan.operand_count):
                 plan.operands[k].strides[plan.ndim - 1] = plan.operands[k].strides[axis]
 
+    cdef int order_models(self) except -1:
+        cdef int k = self.plan.curve
+        values = as_array(self.kernel.inputs[k].name, self.arguments[k])
+        order = largest_first(values, self.shape(), WIDE)
+        if order is not None:
+            self.arrays.append(order)
+            self.plan.model_order = <const cnp.npy_intp*> cnp.PyArray_DATA(order)
+        return 0
+
     cdef void choose_lanes(self) noexcept:
         cdef Plan* plan = &self.plan
         cdef int axis, longest = plan.ndim - 1
         # Tiles are filled along the last axis, which must not be a short one.
-        if plan.ndim > 1 and plan.shape[longest] < NARROW:
+        if plan.ndim > 1 and plan.shape[longest] < NARROW and plan.model_order == NULL:
             for axis in range(plan.ndim):
                 if plan.shape[axis] > plan.shape[longest]:
                     longest = axis
@@ -294,6 +304,12 @@ cdef inline void rotate(Py_ssize_t* values, int first, int end) noexcept:
         values[k], values[k + 1] = values[k + 1], values[k]
 
 
+cdef enum:
+    CONSTANT
+    CURVE
+    MIXED
+
+
 cdef int find_curve(Call call) except -1:
     """If the curve input varies along one axis and nothing else does, make that axis the stops."""
     cdef Plan* plan = &call.plan
@@ -305,19 +321,20 @@ cdef int find_curve(Call call) except -1:
     for axis in range(plan.ndim):
         if curve.strides[axis]:
             if found >= 0:
-                return 0
+                return MIXED
             found = axis
     if found < 0:
-        return 0
+        return CONSTANT
     for k in range(plan.operand_count):
         if plan.operands[k].strides[found] and &plan.operands[k] != curve:
-            return 0
+            return MIXED
     move_axis_last(plan, found)
     plan.ndim -= 1
     plan.stop_count, plan.stop_stride = plan.shape[plan.ndim], plan.point_strides[plan.ndim]
     plan.models //= plan.stop_count
     plan.input_rows[plan.curve] = -1
-    return read_stops(call, curve)
+    read_stops(call, curve)
+    return CURVE
 
 
 cdef int read_stops(Call call, Operand* curve) except -1:

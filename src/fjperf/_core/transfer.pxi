@@ -107,7 +107,7 @@ cdef void locate(Worker* worker, Py_ssize_t first) noexcept nogil:
         return
     step = plan.point_strides[last]
     while lane < worker.tile.count:
-        rest, point = first + lane, 0
+        rest, point = plan.model_order[first + lane] if plan.model_order else first + lane, 0
         for axis in range(last, 0, -1):
             index[axis] = rest % plan.shape[axis]
             rest //= plan.shape[axis]
@@ -115,6 +115,7 @@ cdef void locate(Worker* worker, Py_ssize_t first) noexcept nogil:
         for axis in range(plan.ndim):
             point += index[axis] * plan.point_strides[axis]
         length = min(worker.tile.count - lane, plan.shape[last] - index[last])
+        length = 1 if plan.model_order else length
         for k in range(length):
             worker.points[lane + k] = point + k * step
         worker.adjacent &= (step == 1) & (point == worker.points[0] + lane)

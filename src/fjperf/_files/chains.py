@@ -16,9 +16,11 @@ def read_matrix(path: str | PathLike[str]) -> Any:
 
     with blame(path):
         content = read_text(path).strip().encode() + b"\n"
+        if b"\0" in content:  # as an interrupted write leaves; they crash SciPy's reader
+            raise ValueError("it has NUL bytes, so it is damaged or is not text")
         try:
             rows, columns, entries, _, field, _ = scipy.io.mminfo(io.BytesIO(content))
-            if rows != columns or field not in ("real", "integer"):
+            if rows != columns or not rows or field not in ("real", "integer"):
                 raise ValueError(f"need a square, real matrix, got {rows} by {columns} {field}")
             # The reader allocates what the header promises, so hold it to the file's size.
             if max(rows, entries) > len(content):

@@ -143,9 +143,12 @@ def _solve_mapreduce(keys: Keys, **options: Any) -> Result:
         return PipelineAnswers(capacity)
     system |= _pick(keys, "arrival_rate")
     stable = fj.mapreduce.is_stable(**system)
-    if np.any(np.not_equal(keys.get("reduce_scv", 1), 1)):
+    # Each slice of a sweep must have the same fields, so a swept scv has no waits even at 1.
+    scv = keys.get("reduce_scv", 1)
+    if not keys.get("waits", True) or np.ndim(scv) or scv != 1:
         return PipelineAnswers(capacity, stable)
-    waits = fj.mapreduce.waits(**system)
+    with blame("no waits (set waits = false for the capacity and the verdict alone)"):
+        waits = fj.mapreduce.waits(**system)
     times = waits.map_queue, waits.blocked, waits.reduce_buffer, waits.response_time
     return PipelineAnswers(capacity, stable, *times)
 
@@ -199,6 +202,7 @@ FAMILIES = {
         {
             **_numbers("arrival_rate mappers map_time reducers reduce_time buffer reduce_scv"),
             "method": Leaf.TEXT,
+            "waits": Leaf.FLAG,
         },
         {"solve": _solve_mapreduce},
     ),

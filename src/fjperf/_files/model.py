@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fjperf._core.arguments import choice
+from fjperf._core.arguments import as_array, choice
 from fjperf._files import schema
 from fjperf._files.families import FAMILIES, Keys, network
 from fjperf._files.text import blame, read_text
+from fjperf._forks import Unequal
 from fjperf._grid import open_grid
 from fjperf._network.network import Network
 from fjperf._results import Interval, Result, variables
@@ -24,7 +25,8 @@ class Model:
     """A model from a file; see `load`.
 
     `solve`, `bounds` and `simulate` give results with one axis per key of the file's ``[sweep]``
-    table, in its order. A keyword replaces the file's value of a top-level or swept key, so
+    table, in its order. A keyword replaces the file's value of a top-level or swept key. Keywords
+    broadcast against each other, and their axes come after those that the file still sweeps. So
     ``fjperf.sweep(model.solve, model.axes)`` gives the same results with labels.
 
     Attributes
@@ -108,6 +110,10 @@ class Model:
             values["population"] = population
         if unknown := [name for name in values if name not in self._places]:
             raise TypeError(f"{unknown[0]!r} is not a top-level or swept key of {self._path}")
+        # In a file a list is one time per branch, but from Python it is a sweep.
+        values = {
+            k: as_array(k, v) if isinstance(v, list | range) else v for k, v in values.items()
+        }
         with blame(self._path):
             questions = FAMILIES[self.family].questions
             if question not in questions:
@@ -122,6 +128,9 @@ class Model:
         """The file's keys with the axes and `values` put in, and the shapes of those."""
         keys = copy.deepcopy(self._keys)
         grid = open_grid({name: axis for name, axis in self.axes.items() if name not in values})
+        # The keywords get axes of their own, so that none is paired off with a swept key.
+        depth = max((_depth(name, value) for name, value in values.items()), default=0)
+        grid = {name: axis.reshape(axis.shape + (1,) * depth) for name, axis in grid.items()}
         for name, value in (grid | values).items():
             *tables, last = self._places[name]
             table = keys
@@ -129,6 +138,10 @@ class Model:
                 table = table.setdefault(inner, {})
             table[last] = value
         return keys, [v.shape for v in (grid | values).values() if isinstance(v, np.ndarray)]
+
+
+def _depth(name: str, value: object) -> int:
+    return 0 if isinstance(value, str | dict | Unequal) else as_array(name, value).ndim
 
 
 def _spread(answers: Any, shapes: list[tuple[int, ...]]) -> None:

@@ -112,8 +112,8 @@ def _number(name: str, line: int, text: str, marks: str, delimiter: str) -> floa
         if not _NUMBER.fullmatch(text):
             raise ValueError(f"{name} must be a plain number, got {text!r}")
         if _MAYBE_THOUSANDS.fullmatch(text):
-            # Spreadsheets that write a decimal comma separate cells with semicolons.
-            if len(marks) != 1 and ("," in text + marks or delimiter == ";"):
+            # Where commas separate the cells, the decimal mark is a point.
+            if len(marks) != 1 and ("," in text + marks or delimiter != ","):
                 raise ValueError(
                     f"the mark in {name} {text!r} may be decimal or separate thousands;"
                     " add a digit after a decimal mark, or remove a separator"

@@ -18,9 +18,10 @@ _FINITE = reals(-1e100, 1e100)
 
 
 class Leaf(Enum):
-    """What a value may be. All but text can be swept."""
+    """What a value may be. Numbers can be swept."""
 
     TEXT = "a string"
+    FLAG = "true or false"
     NUMBER = "a number"
     TIMES = "a number, or a list with one per branch"
     WIDTH = "a number, or a table from widths to probabilities"
@@ -34,6 +35,7 @@ class Each(NamedTuple):
 
 Schema: TypeAlias = Leaf | Each | Mapping[str, "Schema"]
 
+_TYPES: dict[Leaf, tuple[type, ...]] = {Leaf.TEXT: (str,), Leaf.FLAG: (bool,)}
 _RANGE: Schema = dict.fromkeys(["start", "stop", "step", "count"], Leaf.NUMBER) | {
     "scale": Leaf.TEXT
 }
@@ -75,7 +77,7 @@ def check(value: object, schema: Schema, key: Key = ()) -> None:
         check(value, Each(Leaf.NUMBER), key)
         if odd := [width for width in value if not width.isdecimal() or width[0] == "0"]:
             raise ValueError(f"each key of {dotted(key)} must be a width, got {odd[0]!r}")
-    elif not (isinstance(value, str) if schema is Leaf.TEXT else _is_number(value)):
+    elif type(value) not in _TYPES.get(schema, (int, float)):
         hint = "; swept values go under [sweep]" if isinstance(value, list | dict) else ""
         raise ValueError(f"{dotted(key)} must be {schema.value}, got {value!r}{hint}")
 
@@ -84,7 +86,7 @@ def read_axes(
     table: object, schema: Schema, key: Key = ("sweep",)
 ) -> Iterator[tuple[Key, NDArray[Any]]]:
     """The keys under [sweep], each with its values."""
-    if schema is Leaf.TEXT:
+    if schema in (Leaf.TEXT, Leaf.FLAG):
         raise ValueError(f"{dotted(key)} is not a number, so it cannot be swept")
     if not isinstance(schema, Leaf):
         for child in _children(table, schema, key):
@@ -123,6 +125,10 @@ def _read_range(table: dict[str, Any], name: str) -> NDArray[Any]:
         values = start + step * np.arange(math.floor(steps) + 1)
     else:
         raise ValueError(f"{name} needs step or count")
+    # Steps of 0.1 should land on 0.3 and on 0, so drop what lies past the 14th digit.
+    decimals = 13 - math.floor(math.log10(max(abs(start), abs(stop)) or 1))
+    if not logarithmic and 0 < decimals <= 22:
+        values = values.round(decimals) + 0.0
     # 1, 2, 4 on a log scale are counts, though the powers that give them are off by rounding.
     whole = np.round(values)
     is_whole = np.allclose(values, whole, rtol=1e-14, atol=0) and abs(whole).max() < 2**53

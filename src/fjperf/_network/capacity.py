@@ -1,9 +1,10 @@
 """The most jobs that meet a target for the response time."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fjperf._core import closed_bounds, closed_mva
 from fjperf._core.arguments import (
@@ -12,6 +13,7 @@ from fjperf._core.arguments import (
     at_index,
     broadcast_shape,
     checked,
+    choice,
     first_index,
 )
 from fjperf._core.signature import Argument
@@ -25,11 +27,13 @@ def max_population(
     arguments: Callable[[ArrayLike], tuple[Argument, ...]],
     method: str,
     workers: int,
-) -> int | NDArray[np.int64]:
+    undefined: str,
+) -> Any:
     """Bisect for the population, given the kernels' `arguments` at any population."""
     target = checked("response_time", response_time, NON_NEGATIVE).astype(float) * (1 + _ROUNDING)
+    choice("method", method, closed_mva.mva.methods)
     most = POPULATION.high
-    throughput = np.asarray(closed_bounds.bounds.run(arguments(most), "aba", workers)[1])
+    throughput = np.asarray(closed_bounds.bounds.run(arguments(most), "aba", workers, undefined)[1])
     broadcast_shape({"response_time": target, "the network": throughput})
     # By Little's law, N is at most the highest throughput times the longest cycle allowed.
     fails = np.floor(throughput * (target + np.asarray(arguments(most)[2]))) + 1
@@ -38,9 +42,17 @@ def max_population(
             f"{at_index(first_index(unlimited))}response_time sets no limit below {most:g} jobs:"
             " nothing queues in this network, or the target is too loose"
         )
-    meets = np.zeros_like(fails)
+    meets, fails = np.zeros_like(fails), np.nan_to_num(fails, nan=1)
     while (fails - meets > 1).any():
         middle = (meets + fails) // 2
-        met = closed_mva.mva.run(arguments(middle), method, workers)[1] <= target
+        try:
+            met = closed_mva.mva.run(arguments(middle), method, workers, undefined)[1] <= target
+        except ValueError as error:
+            raise ValueError(f"in the search for the most jobs: {error}") from None
         meets, fails = np.where(met, middle, meets), np.where(met, fails, middle)
-    return meets.astype(np.int64) if meets.ndim else int(meets)
+    counts = (
+        np.where(np.isnan(throughput), np.nan, meets)
+        if undefined == "nan"
+        else meets.astype(np.int64)
+    )
+    return counts if counts.ndim else counts.item()

@@ -182,9 +182,16 @@ class Network:
         )
 
     def max_population(
-        self, response_time: ArrayLike, *, method: str = "refined", workers: int = 1
-    ) -> int | NDArray[np.int64]:
+        self,
+        response_time: ArrayLike,
+        *,
+        method: str = "refined",
+        workers: int = 1,
+        undefined: str = "raise",
+    ) -> float | NDArray[Any]:
         """The most jobs for which `solve` gives at most `response_time`; 0 if one job takes longer.
+
+        The result is an integer, or with ``undefined="nan"`` a float.
 
         Examples
         --------
@@ -192,7 +199,7 @@ class Network:
         >>> fj.Network({"cpu": fj.Queue(0.01)}, think_time=1.0).max_population(0.1)
         104
         """
-        return capacity.max_population(response_time, self._arguments, method, workers)
+        return capacity.max_population(response_time, self._arguments, method, workers, undefined)  # type: ignore[no-any-return]
 
 
 def _check_stations(stations: Mapping[str, Station], routed: bool) -> None:
