@@ -266,7 +266,7 @@ saturation. `python benchmarks/accuracy_closed.py` prints this section.
 
 A row has {EXACT_NETWORKS} networks solved by `Network.exact`, with at most 5 jobs where forks are
 partial. A simulated row has {SIMULATED_NETWORKS}, each with a throughput good to {noise:.1%};
-its smallest errors are partly that noise.
+its smallest errors are partly that noise, and a larger sample would have worse worst cases.
 
 ### Throughput
 

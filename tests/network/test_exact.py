@@ -24,6 +24,7 @@ def assert_same(first, second, rtol=1e-10):
 def solved_by(solver, model, population):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(balance, "_FIXED_COST", {"elimination": np.inf, "iteration": -np.inf}[solver])
+        patch.setattr(balance, "_MOST_COST", 0)
         return model.exact(population)
 
 
@@ -125,6 +126,23 @@ def test_stiff_rates_keep_their_relative_accuracy(kind, ratio):
     ][kind]
     model = network(*stations, think_time=1)
     assert_same(*(solved_by(how, model, population) for how in ("iteration", "elimination")))
+
+
+def test_an_iteration_that_starts_far_off_settles():
+    model = network(
+        ForkJoin(Unequal([0.5167640612308416, 3.917e-07, 8.794e-14])),
+        ForkJoin(1.0076e-09, 2),
+        think_time=100,
+    )
+    assert_same(*(solved_by(how, model, 5) for how in ("iteration", "elimination")))
+
+
+def test_elimination_takes_over_if_iterating_fails(monkeypatch):
+    monkeypatch.setattr(balance, "_FIXED_COST", -np.inf)
+    monkeypatch.setattr(balance, "_MOST_CYCLES", 2)
+    assert_allclose(network(ForkJoin(1, 3)).exact(2).throughput, 0.7125, rtol=1e-13)
+    exact = network(ForkJoin(1, 8), think_time=4).exact(6)
+    assert_allclose(exact.throughput, 0.6597200425654275, rtol=1e-12)
 
 
 @pytest.mark.parametrize("think_time", [1e-3, 150, 1e4])

@@ -16,10 +16,27 @@ _HISTORY = 10
 _LEAST_PROBABILITY = 1e-170
 # What iterating typically costs, in the unit of the plans for elimination.
 _FIXED_COST, _COST_PER_TRANSITION = 5e7, 5e3
+_MOST_COST = 3e11
 
 
-def eliminate_if_cheap(rates: "csr_array[np.float64]") -> Array | None:
-    """The stationary law by GTH elimination, for a chain that is small or narrow."""
+def stationary_law(
+    rates: "csr_array[np.float64]",
+    guess: Callable[[], Array],
+    importance: Callable[[Array], Array],
+    pulse: Callable[[], object],
+) -> Array:
+    """By elimination if the chain is small or narrow, or if iterating fails; see `_iterate`."""
+    law = _eliminate(rates, _FIXED_COST + _COST_PER_TRANSITION * rates.nnz)
+    try:
+        return _iterate(rates, guess(), importance, pulse) if law is None else law
+    except ArithmeticError:
+        if (law := _eliminate(rates, _MOST_COST)) is None:
+            raise
+        return law
+
+
+def _eliminate(rates: "csr_array[np.float64]", budget: float) -> Array | None:
+    """The stationary law by GTH elimination, unless that costs more than the `budget`."""
     if rates.shape[0] == 1:
         return np.ones(1)
     rates.sum_duplicates()
@@ -30,14 +47,13 @@ def eliminate_if_cheap(rates: "csr_array[np.float64]") -> Array | None:
     band = BandPlan(jumps)
     plans: list[Plan] = [band, band.without_underflow()]
     for plan in plans:
-        cheap = plan.cost < _FIXED_COST + _COST_PER_TRANSITION * rates.nnz and plan.size < 2**29
-        if cheap and (law := plan.run(jumps)):
+        if plan.cost < budget and plan.size < 2**29 and (law := plan.run(jumps)):
             times: Array = law.probabilities / exits
             return times / float(times.sum())
     return None
 
 
-def iterate(
+def _iterate(
     rates: "csr_array[np.float64]",
     guess: Array,
     importance: Callable[[Array], Array],
@@ -70,7 +86,11 @@ def iterate(
         change = float(np.einsum("i,i", weights, abs(step)))
         if change < _TOLERANCE:
             return law
-        law *= mixer.factors(law, step * np.sqrt(weights))
+        # Mixing assumes that the cycle is nearly linear, as it is only close to the solution.
+        if change < 0.1:
+            law *= mixer.factors(law, step * np.sqrt(weights))
+        elif cycle > 5:
+            law *= np.exp(-step / 2)  # full steps can swing back and forth for ever
         law /= law.sum()
     raise ArithmeticError(
         f"the Markov chain's solution still changed by {change:.1e} after {_MOST_CYCLES:,} cycles;"

@@ -60,9 +60,9 @@ def _solve(model: Model, pulse: Callable[[], object]) -> tuple[float, Array]:
         return min(population / nodes[0].device_count, 1) / nodes[0].demand, np.full(1, population)
     chain = build_chain(model)
     pulse()
-    law = balance.eliminate_if_cheap(chain.rates)
-    if law is None:
-        law = balance.iterate(chain.rates, _guess(model, chain), _importance(chain), pulse)
+    law = balance.stationary_law(
+        chain.rates, lambda: _guess(model, chain), _importance(chain), pulse
+    )
     marginals = _marginals(chain, law)
     pairs = list(zip(marginals, chain.spaces, strict=True))
     jobs = np.array([(chances * space.jobs).sum() for chances, space in pairs])
