@@ -74,6 +74,7 @@ cdef struct Cursor:
     Py_ssize_t entry
     double tail
     double loss
+    double scale  # from its sums to probabilities, rounded up
     double demand
 
 
@@ -100,10 +101,9 @@ cdef int list_by_column(
     return 0
 
 
-cdef inline void advance(Cursor* at, Row row, double total, double bound_loss) noexcept nogil:
+cdef inline void advance(Cursor* at, Row row, double bound_loss) noexcept nogil:
     """Demand the least tail that keeps the bound's stop-loss above the row's to its next entry."""
     cdef Py_ssize_t k = row.size - 1 - at.entry
-    cdef double scale = (1 + rounding(2 * row.size + 8)) / total
     while row.values[k] == 0:
         k -= 1
     cdef double gap = row.columns[k]
@@ -114,15 +114,21 @@ cdef inline void advance(Cursor* at, Row row, double total, double bound_loss) n
     if k >= 0:
         gap -= row.columns[k]
     at.entry = row.size - 1 - k
-    at.demand = at.tail * scale - max(bound_loss - at.loss * scale, 0) / gap
+    cdef double spare = max(bound_loss - at.loss * at.scale, 0)
+    at.demand = at.tail * at.scale - (spare if gap == 1 else spare / gap)
     at.loss += at.tail * gap
+
+
+cdef inline double raised(double tail, double demand, double weight) noexcept nogil:
+    """The least value from `tail` up that meets `demand` when given `weight`, if any can."""
+    return max(tail, demand / weight) if demand > tail * weight and weight > 0 else tail
 
 
 def icx_upper_tails(matrix, weights, bint first):
     """The tails A and B of an icx upper bound, chosen column by column from the last."""
     cdef Rows rows = rows_of(matrix)
     cdef Py_ssize_t i, j, k, n = rows.count
-    tails, state = np.zeros((2, n + 1)), np.zeros((n, 4))
+    tails, state = np.zeros((2, n + 1)), np.zeros((n, 5))
     offsets, listed = np.zeros(n + 2, np.int64), np.empty(rows.starts[n], np.intc)
     cdef double* A = doubles(tails)
     cdef double* B = A + n + 1
@@ -135,23 +141,23 @@ def icx_upper_tails(matrix, weights, bint first):
     cdef double loss_a = 0, loss_b = 0, excess = 0  # of b over a; all three are rounded down
     with nogil:
         list_by_column(&rows, starts, members, &pace)
+        for i in range(n):
+            cursors[i].scale = (1 + rounding(2 * row_at(&rows, i).size + 8)) / rows.sums[i]
         for j in range(n - 1, 0, -1):
             cap = 1 if first else b
             for k in range(starts[j], starts[j + 1]):
                 i = members[k]
                 loss = ((1 - r[i]) * loss_a + r[i] * loss_b) * (1 - rounding(1))
-                advance(cursors + i, row_at(&rows, i), rows.sums[i], loss)
+                advance(cursors + i, row_at(&rows, i), loss)
                 cap = max(cap, cursors[i].demand)
-            cap, needed = min(cap, 1), 0
+            cap, needed = min(cap, 1), b
             for k in range(starts[j], starts[j + 1]):
                 i = members[k]
-                if r[i] < 1:
-                    a = max(a, (cursors[i].demand - r[i] * cap) / (1 - r[i]))
+                a = raised(a, cursors[i].demand - r[i] * cap, 1 - r[i])
             A[j] = a = min(a, 1)
             for k in range(starts[j], starts[j + 1]):
                 i = members[k]
-                if r[i] > 0:
-                    needed = max(needed, (cursors[i].demand - (1 - r[i]) * a) / r[i])
+                needed = raised(needed, cursors[i].demand - (1 - r[i]) * a, r[i])
             B[j] = b = max(b, min(needed, cap), min((a - excess) / DOWN, a))
             loss_a, loss_b = (loss_a + a) * DOWN, (loss_b + b) * DOWN
             excess = max(((excess + b) * DOWN - a) * DOWN, 0)
