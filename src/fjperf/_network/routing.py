@@ -71,7 +71,7 @@ def _reachable(moves: NDArray[np.bool_]) -> NDArray[np.bool_]:
     reached[..., 0] = True
     frontier = reached
     while frontier.any():
-        rows = np.flatnonzero(frontier.reshape(-1, frontier.shape[-1]).any(axis=0))
+        rows = np.flatnonzero(frontier.reshape(-1, moves.shape[-1]).any(axis=0))
         frontier = (moves[..., rows, :] & frontier[..., rows, None]).any(axis=-2) & ~reached
         reached = reached | frontier
     return reached

@@ -46,9 +46,9 @@ class Matrix:
         """Wrap compressed rows, leaving `sums` to be filled."""
         return cls(
             array.shape[1],
-            np.require(array.data, np.float64, "CA"),
-            np.require(array.indices, np.intc, "CA"),
-            np.require(array.indptr, np.int64, "CA"),
+            np.require(array.data, np.float64, ["C", "A"]),
+            np.require(array.indices, np.intc, ["C", "A"]),
+            np.require(array.indptr, np.int64, ["C", "A"]),
             np.empty(array.shape[0]),
             False,
         )
@@ -84,7 +84,8 @@ class Matrix:
 
     def means(self, values: Doubles) -> Doubles:
         """The mean of `values` one step after each state."""
-        return np.asarray(self.native() @ values) / self.sums
+        totals: Doubles = np.asarray(self.native() @ values)
+        return totals / self.sums
 
     def among(self, states: NDArray[np.integer]) -> Matrix:
         """The chain on a closed set of states, numbered in the order given."""
