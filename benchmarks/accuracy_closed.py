@@ -17,6 +17,7 @@ from fjperf._core import closed_bounds
 
 EXACT_NETWORKS, SIMULATED_NETWORKS = 400, 30
 MOST_STATES, CYCLES = 15_000, 400_000
+COVERAGE_NETWORKS, COVERAGE_RUNS, COVERAGE_CYCLES = 10, 100, 100_000
 
 
 # Each kind makes a station whose busiest device has the demand `time` per visit.
@@ -134,8 +135,7 @@ def random_network(rng, family):
 def simulated(network, population, rng):
     """A run long enough for an interval."""
     for cycles in CYCLES // 4, CYCLES, 10 * CYCLES:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", fj.ShortRunWarning)
+        with warnings.catch_warnings(action="ignore", category=fj.ShortRunWarning):
             run = network.simulate(population, cycles=cycles, rng=rng)
         if run.throughput.upper < 1.006 * run.throughput.lower:
             break
@@ -244,6 +244,29 @@ def plain_bounds_table():
     return table(["method", *columns], zip(names, *columns.values(), strict=True))
 
 
+def coverage_table():
+    """How often the intervals of `simulate` hold the result of `exact`."""
+    rng, rows = np.random.default_rng(100), []
+    fields = "throughput", "response_time", "residence_time"
+    for family in EXACT:
+        covered, finite = {field: [] for field in fields}, []
+        for _ in range(COVERAGE_NETWORKS):
+            network, population = random_network(rng, family)
+            exact = network.exact(population)
+            with warnings.catch_warnings(action="ignore", category=fj.ShortRunWarning):
+                runs = network.simulate(
+                    [population] * COVERAGE_RUNS, cycles=COVERAGE_CYCLES, rng=rng
+                )
+            finite += list(runs.throughput.upper < np.inf)
+            for field in fields:
+                found, truth = getattr(runs, field), getattr(exact, field)
+                holds = (found.lower <= truth) & (truth <= found.upper)
+                covered[field] += list(holds[found.upper < np.inf])
+        shares = (f"{np.mean(hits):.1%}" for hits in (finite, *covered.values()))
+        rows.append([family.name, *shares])
+    return table(["networks", "runs given an interval", *(f"`{name}`" for name in fields)], rows)
+
+
 def main():
     results = {
         family.name + ", simulated" * (family in SIMULATED): measure(family, seed)
@@ -301,7 +324,14 @@ The geometric bounds are reported to err by 5-13% where the balanced-job bounds 
 the error of a network is that of the worse end at the worst population, and entries are the
 median / largest, in percent. The truth is `Network.exact` for 2-3 queues, and `solve` for more.
 
-{plain_bounds_table()}""")
+{plain_bounds_table()}
+
+### Simulated intervals
+
+The share of the 95% intervals of `Network.simulate` that hold the exact answer. A row has
+{COVERAGE_RUNS} runs of {COVERAGE_CYCLES:,} cycles on each of {COVERAGE_NETWORKS} networks.
+
+{coverage_table()}""")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
     python benchmarks/run.py -k closed --save before.json
     python benchmarks/run.py -k closed --compare before.json
 
-Other arguments go to pytest. Times are the best of the rounds, and BLAS gets one thread.
+Other arguments go to pytest. Times are the best of the rounds, and BLAS gets one thread. On a
+machine whose speed drifts, --repeat makes several passes and gives the median of each ratio.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from operator import itemgetter
 from pathlib import Path
 
 import fjperf
@@ -40,6 +42,14 @@ def ratios(records):
             seconds = best[work, "fjperf"]
             ratio, floor = best[work, peer] / seconds, record["extra_info"]["floor"]
             yield {"work": work, "peer": peer, "seconds": seconds, "ratio": ratio, "floor": floor}
+
+
+def medians(rows):
+    """One row for each piece of work and peer: that of the pass with the median ratio."""
+    passes = {}
+    for row in rows:
+        passes.setdefault((row["work"], row["peer"]), []).append(row)
+    return [sorted(same, key=itemgetter("ratio"))[(len(same) - 1) // 2] for same in passes.values()]
 
 
 def duration(seconds):
@@ -76,15 +86,16 @@ def main():
     )
     parser.add_argument("--save", type=Path, default=Path(".benchmarks/latest.json"))
     parser.add_argument("--compare", type=Path, help="a file written by an earlier --save")
+    parser.add_argument("--repeat", type=int, default=1, help="the number of passes")
     options, pytest_arguments = parser.parse_known_args()
     saved = json.loads(options.compare.read_text()) if options.compare else []
-    status, records = measure(pytest_arguments)
-    if rows := list(ratios(records)):
+    passes = [measure(pytest_arguments) for _ in range(options.repeat)]
+    if rows := medians(row for _, records in passes for row in ratios(records)):
         fjperf.show_config()
         print_table(rows, saved)
         options.save.parent.mkdir(parents=True, exist_ok=True)
         options.save.write_text(json.dumps(rows, indent=1))
-    return status
+    return max(status for status, _ in passes)
 
 
 if __name__ == "__main__":
