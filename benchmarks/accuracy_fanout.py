@@ -48,9 +48,12 @@ GROUPS = {
         [system(n, quorum=k) for k, n in [(1, 3), (1, 10), (4, 7), (2, 20), (12, 24)]],
         5e8,
     ),
-    "quorum, 20 of 40 to 90 of 100": (
-        [system(n, quorum=k) for k, n in [(20, 40), (30, 40), (75, 100), (90, 100)]],
-        5e8,
+    "quorum, 18 of 35 to 900 of 1,000": (
+        [
+            system(n, quorum=k)
+            for k, n in [(18, 35), (45, 70), (120, 150), (500, 1000), (900, 1000)]
+        ],
+        2e9,
     ),
     "quorum with partial width": (
         [system(n, width, quorum=k) for k, width, n in [(2, 3, 9), (1, 10, 12), (2, 20, 40)]],

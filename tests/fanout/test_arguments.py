@@ -87,7 +87,7 @@ def test_shapes_and_types(question):
         (fanout.response_time, {"scv": 0.5, "quorum": 3}),
         (fanout.response_time, {"branches": 11, "quorum": 1}),
         (fanout.response_time, {"branches": 60, "quorum": 20}),
-        (fanout.response_time, {"branches": 1000, "quorum": 900}),
+        (fanout.response_time, {"branches": 2000, "quorum": 1800}),
         (fanout.response_time, {"quorum": 3, "policy": "cancel"}),
         (fanout.response_time, {"width": 3, "policy": "split-merge"}),
         (fanout.response_time, {"width": {2: 0.5, 3: 0.5}, "quorum": 2}),

@@ -63,10 +63,18 @@ def test_cancelling_is_no_slower_than_split_merge(case, given):
     assert found.upper == pytest.approx(min(held, served), rel=1e-13)
 
 
-@each("quorum_nonpurging")
+@pytest.mark.parametrize(
+    "case", [c for c in cases("fanout", "quorum_nonpurging") if "transform" in c["expected"]]
+)
 def test_quorum_mean(case, given):
-    name = "transform" if "transform" in case["expected"] else "fallback"
-    assert fanout.response_time(**given) == expected(case, name)
+    assert fanout.response_time(**given) == expected(case, "transform")
+
+
+@pytest.mark.parametrize(("quorum", "width"), [(30, 60), (63, 84), (270, 300)])
+def test_mean_of_a_large_quorum_against_simulation(quorum, width):
+    system = {"arrival_rate": 0.5, "service_time": 1, "branches": width, "quorum": quorum}
+    simulated = fanout.simulate(jobs=200_000, rng=0, **system).mean.value
+    assert fanout.response_time(**system) == pytest.approx(simulated, rel=0.015)
 
 
 @each("tail_bounds", "random_k")

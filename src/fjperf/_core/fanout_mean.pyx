@@ -121,14 +121,24 @@ cdef void set_quorum_weights(const Model* model, double* first) noexcept nogil:
         first[lane] = first[lane] if total[lane] <= 1e11 else 0.0
 
 
+cdef inline double coupled_part(
+    const Model* model, Py_ssize_t lane, double harmonic
+) noexcept nogil:
+    return (harmonic - 1) * coupling(
+        harmonic, model.load[lane], model.slack[lane], model.overlap[lane]
+    )
+
+
 cdef void quorum_means(const Model* model, const Constants* constants, double* row) noexcept nogil:
     """An order statistic is a weighted sum of the full joins of each width from the quorum up.
 
-    Where that cancels too much, the join's formula is used with the idle time in place of H.
+    The weights add up to 1 and turn H into the idle time, so the sum of any straight line in H is
+    its value there. Where the sum cancels too much, a chord stands for the join's formula. Its ends
+    are fitted to the sum in high precision: within 1% for quorums of half or more.
     """
     cdef double weight[LANES]
     cdef double harmonic[LANES]
-    cdef double n, load, idle, plain
+    cdef double n, idle, near, far, chord
     cdef Py_ssize_t lane, size = model.size
     cdef int spare
     for lane in range(size):
@@ -136,17 +146,14 @@ cdef void quorum_means(const Model* model, const Constants* constants, double* r
     for spare in range(most_spare(model) + 1):
         for lane in range(size):
             n = model.width[lane]
-            row[lane] += weight[lane] * (harmonic[lane] - 1) * coupling(
-                harmonic[lane], model.load[lane], model.slack[lane], model.overlap[lane]
-            )
+            row[lane] += weight[lane] * coupled_part(model, lane, harmonic[lane])
             harmonic[lane] = max(harmonic[lane] - 1 / max(n - spare, 1.0), 1.0)
             weight[lane] = next_weight(weight[lane], n, model.quorum[lane], spare)
     for lane in range(size):
-        load, idle = model.load[lane], constants.idle[lane]
-        plain = (idle - 1) * coupling(
-            model.harmonic[lane], load, model.slack[lane], model.overlap[lane]
-        )
-        row[lane] = idle - load * (row[lane] if constants.weight[lane] != 0 else plain)
+        idle = constants.idle[lane]
+        near, far = coupled_part(model, lane, idle + 0.6), coupled_part(model, lane, idle + 2.5)
+        chord = near - (far - near) * (0.6 / (2.5 - 0.6))
+        row[lane] = idle - model.load[lane] * (row[lane] if constants.weight[lane] != 0 else chord)
 
 
 cdef inline double split_merge_mean(
@@ -241,7 +248,7 @@ cdef int require_accurate_mean(Model* model, const Constants* constants) except 
                 " and a width of at most 1024; use fanout.simulate, or fanout.bounds",
             )
         elif model.kind[lane] == EARLY and (
-            (k == 1 and n > 10) or (constants.weight[lane] == 0 and (2 * k < n or n > 100))
+            (k == 1 and n > 10) or (constants.weight[lane] == 0 and (2 * k < n or n > 1024))
         ):
             decline(
                 model, lane,

@@ -79,7 +79,7 @@ def response_time(
     method : {"refined", "varki", "nelson-tantawi", "varma-makowski"}
         ``"refined"`` has constants fitted to simulations. With equal exponential branches and no
         quorum it is observed to be within 0.3%; with a quorum, another `scv` or unequal branches,
-        within 8%. It is exact for one sub-task, for two of two branches and for split-merge.
+        within 5%. It is exact for one sub-task, for two of two branches and for split-merge.
         ``"varki"`` is the midpoint of `bounds`, by Varki, Merchant and Chen. The other two are the
         classical approximations for jobs that use every branch.
 
@@ -132,7 +132,7 @@ def quantile(
 
     With equal exponential branches the formula has constants fitted to simulations, and p99 is
     observed to be within 2%. For `scv` from 0.5 to 2 it is ForkTail (Nguyen and others), which is
-    within about 8% for `q` from 0.99 to 0.9999 and widths up to 100.
+    within about 9% for `q` from 0.99 to 0.9999 and widths up to 100.
 
     Parameters
     ----------
