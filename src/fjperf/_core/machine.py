@@ -3,9 +3,13 @@
 import operator
 import os
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import SupportsIndex
 
 _ALWAYS_FITS = 2**26
+# Where Linux shows a container its memory cap, in versions 2 and 1 of control groups.
+_CONTAINER_CAPS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 def usable_cores() -> int:
@@ -26,14 +30,18 @@ def thread_count(workers: SupportsIndex) -> int:
 
 
 def memory_limit() -> int:
-    """Bytes of physical memory, or the process's cap on address space if that is lower."""
+    """Bytes of physical memory, or the cap on the process or its container if that is lower."""
     if sys.platform == "win32":
         return 2**47  # Windows commits memory when asked, so NumPy's MemoryError comes at once.
     import resource
 
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return physical if cap == resource.RLIM_INFINITY else min(physical, cap)
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        limits.append(cap)
+    for path in _CONTAINER_CAPS:
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
 
 
 def require_memory(size: float, what: str, advice: str) -> None:
