@@ -1,5 +1,18 @@
 # Lay one call out: which arrays, which axes, which outputs, how many lanes.
 
+# A recursion needs wide tiles only to hide latency while it has few input rows. Past this many,
+# narrow ones are faster: they stay in L1 and, without AVX-512, their sums stay in registers.
+cdef extern from *:
+    """
+    #ifdef __AVX512F__
+    #define WIDE_RECURSION_ROWS 130
+    #else
+    #define WIDE_RECURSION_ROWS 24
+    #endif
+    """
+    const int WIDE_RECURSION_ROWS
+
+
 cdef enum:
     MAX_AXES = 64
 
@@ -274,6 +287,8 @@ cdef class Call:
         if plan.models == 1 or plan.rows > 100_000:
             plan.lanes = 1
         elif plan.models <= NARROW or plan.rows > 2_500:
+            plan.lanes = NARROW
+        elif self.kernel.curve >= 0 and plan.rows - plan.output_rows > WIDE_RECURSION_ROWS:
             plan.lanes = NARROW
         else:
             plan.lanes = WIDE if plan.models <= 2 * WIDE or plan.rows > 20 else MAX_LANES

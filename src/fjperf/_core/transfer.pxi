@@ -226,6 +226,22 @@ cdef void use_own_outputs(Worker* worker) noexcept nogil:
         rows += worker.plan.output_sizes[k] * worker.plan.lanes
 
 
+cdef inline void write_column(
+    const double* column, Py_ssize_t lanes, double* target, Py_ssize_t size
+) noexcept nogil:
+    # Groups of a fixed length become one wide store each.
+    cdef double group[8]
+    cdef Py_ssize_t k, item = 0
+    while item + 8 <= size:
+        for k in range(8):
+            group[k] = column[(item + k) * lanes]
+        for k in range(8):
+            target[item + k] = group[k]
+        item += 8
+    for k in range(item, size):
+        target[k] = column[k * lanes]
+
+
 cdef inline void scatter(
     Worker* worker, Py_ssize_t first, Py_ssize_t end, Py_ssize_t shift
 ) noexcept nogil:
@@ -247,8 +263,7 @@ cdef inline void scatter(
         else:
             for lane in range(first, end):
                 target = plan.outputs[k] + (worker.points[lane] + shift) * size
-                for item in range(size):
-                    target[item] = rows[item * lanes + lane]
+                write_column(rows + lane, lanes, target, size)
         if worker.any_undefined:
             for lane in range(first, end):
                 for item in range(size * worker.undefined[lane]):
