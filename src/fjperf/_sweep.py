@@ -129,6 +129,7 @@ def _lazy(model: ModelFunction, axes: Axes, chunks: int | str | Mapping[str, int
         *pieces,
         # Dask would hash the model, but a function's globals can change between two sweeps.
         name=f"sweep-{uuid.uuid4().hex}",
+        align_arrays=False,  # no two share an axis, and aligning them warns of "many chunks"
         meta=np.empty((0,) * len(index), object),
     )
     lazy = {}

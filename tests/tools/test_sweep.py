@@ -97,6 +97,12 @@ def test_chunks_are_lazy_and_give_the_same_dataset(chunks):
     assert sum(sizes) == 8 + 42  # every field comes from one call per chunk
 
 
+def test_many_chunks_on_each_axis_give_no_warning():
+    values = np.arange(24)
+    lazy = fj.sweep(lambda a, b: a - b, {"a": values, "b": values}, chunks=2)
+    np.testing.assert_array_equal(lazy.value, np.subtract.outer(values, values))
+
+
 def test_an_error_in_a_chunk_says_which():
     lazy = fj.sweep(disk_array, AXES | {"disks": [2, 4, 2.5]}, chunks={"disks": 2})
     with pytest.raises(ValueError, match=r"starts at disks=2\.5"):
