@@ -213,17 +213,29 @@ cdef inline void bound_response(
 
 
 cdef inline void bound_queues(const ProductForm* form, bint slow, Row* queues) noexcept nogil:
-    """h (y + ... + y^N) as -h y expm1(N log y) / (1 - y), which is accurate near y = 1."""
+    """h (y + ... + y^N) as -h y (y^N - 1) / (1 - y)."""
     cdef Py_ssize_t i, k, lane, lanes = lanes_of(queues)
-    cdef Row rate, idle, log_busy
+    cdef Row rate, idle, log_busy, decay
     cdef double* powers = form.scratch
-    cdef double gap, terms, jobs
+    cdef double gap, terms, jobs, power
     geometric_rate(form, 0, slow, &rate, &idle, &log_busy)
-    for i in range(form.count):
+    if slow:
+        # Here y <= N / (N + 1), so y^N <= 1/2, and the powers at hand can do without expm1.
         for lane in range(lanes):
-            k = i * lanes + lane
-            powers[k] = max(form.jobs[lane] * (form.log_ratio[k] + log_busy.lane[lane]), -200.0)
-    expm1s(powers, powers, form.count * lanes)
+            decay.lane[lane] = max((form.jobs[lane] - 1) * log_busy.lane[lane], -200.0)
+        exps(decay.lane, decay.lane, lanes)
+        for i in range(form.count):
+            for lane in range(lanes):
+                k = i * lanes + lane
+                power = form.power[k] * decay.lane[lane]
+                power = power if form.jobs[lane] > 1 else 1.0
+                powers[k] = power * (form.demand[k] * rate.lane[lane]) - 1
+    else:
+        for i in range(form.count):
+            for lane in range(lanes):
+                k = i * lanes + lane
+                powers[k] = max(form.jobs[lane] * (form.log_ratio[k] + log_busy.lane[lane]), -200.0)
+        expm1s(powers, powers, form.count * lanes)
     for i in range(form.count):
         for lane in range(lanes):
             k = i * lanes + lane
