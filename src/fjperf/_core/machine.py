@@ -4,7 +4,6 @@ import operator
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import SupportsIndex
 
 _ALWAYS_FITS = 2**26
@@ -39,8 +38,8 @@ def memory_limit() -> int:
     if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
         limits.append(cap)
     for path in _CONTAINER_CAPS:
-        with suppress(OSError, ValueError):  # no such file, or "max"
-            limits.append(int(Path(path).read_text()))
+        with suppress(OSError, ValueError), open(path, "rb") as file:  # missing, or "max"
+            limits.append(int(file.read()))
     return min(limits)
 
 
