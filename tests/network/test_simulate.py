@@ -152,6 +152,13 @@ def test_arrays_seeds_and_workers():
     assert model.simulate(np.zeros((0, 1)), cycles=1).utilization.value.shape == (0, 3, 1)
 
 
+def test_too_many_points_are_refused_before_any_is_read():
+    sweep = network(Queue(np.ones((10**6, 1))))
+    for method in sweep.exact, lambda population: sweep.simulate(population, cycles=1000):
+        with pytest.raises(ValueError, match="result for 1,000,000,000,000 points would take"):
+            method(np.ones(10**6))
+
+
 def test_undefined_points():
     model = network(ForkJoin(1, [2, 3], width=3))
     with pytest.raises(ValueError, match="width=3 exceeds branches=2"):

@@ -58,6 +58,18 @@ def check_values(inputs: Sequence[Input], arguments: Sequence[Argument]) -> None
         checked(name, value, spec.valid)
 
 
+def batch_size(inputs: Sequence[Input], arguments: Sequence[Argument]) -> int:
+    """The number of points in a call, without reading any."""
+    shapes = [
+        as_array(name, value).shape[: -len(spec.axes) or None]
+        for name, value, spec in _operands(inputs, arguments)
+    ]
+    try:
+        return math.prod(np.broadcast_shapes(*shapes))
+    except ValueError:
+        raise shape_error(inputs, arguments) from None
+
+
 def shape_error(inputs: Sequence[Input], arguments: Sequence[Argument]) -> ValueError:
     """The error for arguments whose shapes do not fit together."""
     first = inputs[0]

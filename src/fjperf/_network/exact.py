@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fjperf._core.machine import require_memory
 from fjperf._network import balance
 from fjperf._network.chain import Chain, build_chain, refuse_if_hopeless
 from fjperf._network.model import THINK_STAGE, Model, Points
@@ -19,7 +18,6 @@ _AGREEMENT = 1e-9
 def solve_exactly(points: Points, threads: int) -> NetworkSolution:
     """Solve the chain at each point."""
     count, stations = points.defined.size, len(points.names)
-    require_memory(count * (32 * stations + 50), f"the result for {count:,} points", "use fewer")
     throughput = np.full(count, np.nan)
     queue_length, utilization = np.full((2, count, stations), np.nan)
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fjperf._core import closed_bounds, closed_mva
+from fjperf._core import closed_bounds, closed_mva, closed_stations
 from fjperf._core.arguments import NON_NEGATIVE, checked, scalar
-from fjperf._core.machine import thread_count
-from fjperf._core.signature import Argument
+from fjperf._core.machine import require_memory, thread_count
+from fjperf._core.signature import Argument, batch_size
 from fjperf._network import capacity
 from fjperf._network.arguments import station_arguments
 from fjperf._network.model import Points
@@ -122,6 +122,7 @@ class Network:
         """
         from fjperf._network.exact import solve_exactly  # it needs SciPy
 
+        self._require_memory(population, 32 * len(self._stations) + 50)
         return solve_exactly(self._points(population, undefined), thread_count(workers))
 
     def simulate(
@@ -166,12 +167,17 @@ class Network:
         """
         from fjperf._network import simulation
 
+        self._require_memory(population, 250 * (len(self._stations) + 1))
         population = checked("population", population, simulation.POPULATION)
         length, threads = int(scalar("cycles", cycles, simulation.CYCLES)), thread_count(workers)
         points = self._points(population, undefined)
         simulation.refuse_early(points, length)
         rough = self.solve(population, method="varki", undefined=undefined)
         return simulation.simulate(points, rough, length, rng, threads, progress)
+
+    def _require_memory(self, population: ArrayLike, bytes_per_point: int) -> None:
+        count = batch_size(closed_stations.INPUTS, self._arguments(population))
+        require_memory(count * bytes_per_point, f"the result for {count:,} points", "use fewer")
 
     def _points(self, population: ArrayLike, undefined: str) -> Points:
         # The cheapest kernel checks the model, so that every method refuses in the same words.

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from fjperf._core.arguments import counts
-from fjperf._core.machine import require_memory
 from fjperf._intervals import estimate, warn_short_run
 from fjperf._network.model import Points
 from fjperf._network.results import NetworkSimulation, NetworkSolution
@@ -18,10 +17,8 @@ CYCLES = counts(1, 1e12)
 
 
 def refuse_early(points: Points, cycles: int) -> None:
-    """Refuse a sweep before any of it runs, if its result or its largest points are too large."""
-    count = points.defined.size
-    require_memory(count * 250 * (len(points.names) + 1), f"{count:,} simulations", "use fewer")
-    for point in points.largest_first() if count > 1 else ():
+    """Refuse a sweep before any of it runs, if its largest points are too large."""
+    for point in points.largest_first() if points.defined.size > 1 else ():
         with points.blame(point):
             refuse_if_too_large(points.model(point).without_repeats(), cycles)
 
