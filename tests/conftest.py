@@ -1,6 +1,7 @@
 """Make the property tests repeatable and quick; FJPERF_EXAMPLES asks for a longer, random hunt."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,8 @@ settings.register_profile(
 settings.load_profile("fjperf")
 
 os.environ["MPLBACKEND"] = "Agg"
+# A background job inherits an ignored SIGINT, which the tests of Ctrl-C would wait for in vain.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -188,13 +188,9 @@ def test_refusals(station, population, cycles, message):
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_stops_a_long_run(workers):
     timer = threading.Timer(0.1, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            timer.start()
-            network(ForkJoin(1, 100)).simulate([3, 4, 5], cycles=10**10, workers=workers)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        network(ForkJoin(1, 100)).simulate([3, 4, 5], cycles=10**10, workers=workers)
 
 
 times = st.sampled_from([0, 5e-324, 1e-100, 1e-17, 1, np.float32(3), 1e12, 1e100])

@@ -269,7 +269,8 @@ def test_an_open_descriptor_is_written_to_and_not_replaced(fjperf):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_a_long_sweep_and_leaves_nothing(tmp_path, stop):
+@pytest.mark.parametrize("delay", [0, 0.5], ids=["while writing", "while solving"])
+def test_a_signal_stops_a_long_sweep_and_leaves_nothing(tmp_path, stop, delay):
     axes = "population = [200000]\nthink_time = { start = 1, stop = 2, count = 2000000 }"
     (tmp_path / "m.toml").write_text(DISKS.read_text().partition("population")[0] + axes)
     command = [
@@ -284,8 +285,8 @@ def test_a_signal_stops_a_long_sweep_and_leaves_nothing(tmp_path, stop):
     with subprocess.Popen(command) as process:
         try:
             while process.poll() is None and not any(tmp_path.glob(".fjperf-*/*/think_time")):
-                time.sleep(0.05)
-            time.sleep(0.3)
+                time.sleep(0.005)
+            time.sleep(delay)
             process.send_signal(stop)
             assert process.wait(20) == 130
         finally:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 import fjperf as fj
 from fjperf._cli import pictures
+from fjperf._cli.interrupts import interruptible_only_in
 from fjperf._cli.output import WRITERS, staged
 from fjperf._files.chains import read_matrix, read_reward
 from fjperf._files.run_times import read_run_times
@@ -92,8 +93,10 @@ def _write_zarr(options: Namespace) -> None:
         stack.enter_context(dask.config.set(settings))
         if sys.stderr.isatty():
             stack.enter_context(require("dask.diagnostics", "dask").ProgressBar(1, out=sys.stderr))
-        data = fj.sweep(solve, model.axes, chunks="auto")
-        data.to_zarr(stack.enter_context(staged(options.output)), consolidated=False)
+        draft = stack.enter_context(staged(options.output))
+        # Zarr writes on a thread of its own, which would go on while the draft is being removed.
+        with interruptible_only_in(solve) as interruptible:
+            fj.sweep(interruptible, model.axes, chunks="auto").to_zarr(draft, consolidated=False)
 
 
 def _chain(options: Namespace) -> Report:
